@@ -1,0 +1,3 @@
+from varsolve.cli import main
+
+raise SystemExit(main())

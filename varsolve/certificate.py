@@ -1,0 +1,68 @@
+"""The lower bound: an attack, checked for feasibility in float64, whatever engine proposed it.
+
+In the normal form a row may send at most its mass in all, and at most mass·C[j] to site j. Whatever a classifier does, it
+then pays at least the smaller of the two masses that arrive at each site. This is the duality of [S].
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from varsolve.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Attack:
+    """The mass of each class that a feasible attack brings to each site."""
+
+    p0: np.ndarray
+    p1: np.ndarray
+
+    @property
+    def lower_bound(self) -> float:
+        """Σ min(p0, p1): no classifier has a lower risk."""
+        return float(np.minimum(self.p0, self.p1).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class ArcPlan:
+    """The share of its capacity that each arc of `rows.stored()` carries."""
+
+    used: np.ndarray
+
+    def deliver(self, rows: Rows) -> np.ndarray:
+        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
+        stored = rows.stored()
+        flow = stored.matrix.data * np.clip(self.used, 0, 1)
+        mass = _affordable(rows, np.bincount(stored.row, flow, len(rows.mass)))
+        return np.bincount(stored.matrix.indices, mass[stored.row] * flow, stored.matrix.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class RampPlan:
+    """The arc from row i to site j carries the share f(offset[i] + level[j]) of its capacity, for the ramp f in [0, 1]."""
+
+    offset: np.ndarray
+    level: np.ndarray
+
+    def deliver(self, rows: Rows) -> np.ndarray:
+        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
+        offset, level = self.offset.astype(float), self.level.astype(float)
+        return rows.received(offset, level, _affordable(rows, rows.sent(offset, level)[0]))[0]
+
+
+Plan = ArcPlan | RampPlan
+
+
+def _affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:
+    """Return the masses, scaled down in each row that would send more than it has."""
+    return rows.mass / np.maximum(sent, 1)
+
+
+def certify(form: Sequence[Rows], plans: Sequence[Plan], n_sites: int) -> Attack:
+    """Return the feasible attack that the plans, one for each block of the normal form, give."""
+    arrived = np.zeros((2, n_sites))
+    for rows, plan in zip(form, plans, strict=True):
+        arrived[rows.label] += plan.deliver(rows)
+    return Attack(*arrived)

@@ -1,0 +1,51 @@
+"""What a discretisation is asked for, and what it returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varsolve.engines.base import Task
+from varsolve.limits import Limits
+from varsolve.objective import Discrete, Objective
+from varsolve.sites import Sites
+
+
+@dataclass(frozen=True)
+class Request:
+    """The objective, the user's choice of mesh if any, and the number of arcs that the method can afford by default."""
+
+    objective: Objective
+    tol: float
+    limits: Limits
+    mesh: int | None
+    cells_per_eps: float | None
+    default_arcs: float
+
+    @property
+    def uniform(self) -> bool:
+        """Whether the user chose a uniform mesh."""
+        return self.mesh is not None or self.cells_per_eps is not None
+
+    @property
+    def terms(self) -> int:
+        """How many times the normal form repeats each row."""
+        return max(len(self.objective.psi.terms()), 1)
+
+    def task(self, problem: Discrete, tol: float | None = None) -> Task:
+        """Return the task of minimising the objective on `problem`."""
+        return Task(problem, self.objective, tol or self.tol, self.limits)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A discrete problem. This base class is for those that are exact."""
+
+    problem: Discrete
+
+    def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
+        """Return how far the continuum optimum may lie from the discrete one, and whether that is proved."""
+        return 0.0, True
+
+    def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
+        """Return the labels and sites of a classifier on the whole space, with no more risk than `labels`."""
+        return labels, self.problem.sites

@@ -1,0 +1,138 @@
+"""Densities, with or without atoms, on a uniform mesh. A cell's mass perturbs from the cell's centre."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from varsolve import checks, geometry
+from varsolve.certificate import certify
+from varsolve.discretize.base import Model, Request
+from varsolve.discretize.conflicts import close_pairs
+from varsolve.discretize.sampling import refuse_if_large, sample
+from varsolve.engines.cut import Cut
+from varsolve.geometry import Ball
+from varsolve.kernels import Kernel, Uniform
+from varsolve.objective import Discrete
+from varsolve.problem import Atoms, Densities
+from varsolve.psi import Adversarial
+from varsolve.rows import Rows, SparseRows
+from varsolve.sites import Grid
+from varsolve.stencil import StencilRows
+
+
+@dataclass(frozen=True, eq=False)
+class _Mesh:
+    """Masses of total 1 on a grid with room around them for the ball and a cell more."""
+
+    grid: Grid
+    mass: np.ndarray
+    atoms: Atoms
+    kernel: Kernel
+    request: Request
+    slack: float  # the relative rounding in the ratio of ε to the step
+
+    def discrete(self, ball: Ball) -> Discrete:
+        """Return the discrete problem for this ball."""
+        grid, cells = self.grid, self.mass[0].size
+        n_sites = cells + len(grid.atoms)
+        radius = np.floor(ball.eps * (1 + self.slack) / grid.step + 0.5).astype(int)
+        offsets = geometry.lattice_points([np.arange(-r, r + 1) for r in radius])
+        stencil = self._shares(offsets - 0.5, ball).reshape(2 * radius + 1)
+        rows: tuple[Rows, ...] = StencilRows.by_class(stencil, self.mass, n_sites)
+        if len(self.atoms.points):
+            rows += self._atom_rows(ball, radius + 1, n_sites)
+        problem = Discrete(rows, n_sites, grid)
+        return self._following_data(problem, ball) if self.kernel.on_data and ball.eps else problem
+
+    def _shares(self, corner: np.ndarray, ball: Ball) -> np.ndarray:
+        """Return the share of a ball in cells whose lower corners lie `corner` steps from its centre."""
+        if ball.eps < 1e-12 * self.grid.step.min():
+            return ((corner <= 0) & (corner > -1)).all(axis=1).astype(float)
+        lo, hi = corner * self.grid.step / ball.eps, (corner + 1) * self.grid.step / ball.eps
+        closed = ball.closed and isinstance(self.request.objective.psi, Adversarial)
+        met = geometry.within(geometry.box_distances(lo, hi, ball.norm)[0], 1, self.slack, closed)
+        share = np.zeros(len(corner))
+        share[met] = self.kernel.mass_in_boxes(lo[met], hi[met], ball.norm)
+        if self.kernel.name != "custom":
+            share[met] = np.maximum(share[met], 1e-200)  # the support comes from geometry, not from rounded volumes
+        return share / checks.number(share.sum(), "the kernel's mass on the ball")
+
+    def _atom_rows(self, ball: Ball, radius: np.ndarray, n_sites: int) -> tuple[SparseRows, ...]:
+        grid, points = self.grid, self.atoms.points
+        home = grid.cell(points)
+        site = grid.locate(points)
+        if ball.eps == 0:
+            K = sparse.csr_array((np.ones(len(site)), (np.arange(len(site)), site)), (len(site), n_sites))
+            return SparseRows.by_class(K, site, self.atoms.mass)
+        offsets = geometry.lattice_points([np.arange(-r, r + 1) for r in radius])
+        self.request.limits.require("use a coarser mesh or fewer atoms", arcs=len(points) * len(offsets))
+        shares, columns = [], []
+        for point, cell in zip(points, np.transpose(np.unravel_index(home, grid.shape)), strict=True):
+            share = self._shares(cell + offsets - (point - grid.corner) / grid.step, ball)
+            shares.append(share[share > 0])
+            columns.append(np.ravel_multi_index((cell + offsets[share > 0]).T, grid.shape))
+        indptr = np.cumsum([0, *map(len, shares)])
+        K = sparse.csr_array((np.concatenate(shares), np.concatenate(columns), indptr), (len(points), n_sites))
+        return SparseRows.by_class(K, site, self.atoms.mass)
+
+    def _following_data(self, problem: Discrete, ball: Ball) -> Discrete:
+        """Return the problem with part of each kernel moved onto the data in the ball. This needs stored arcs."""
+        limits, cells, share = self.request.limits, self.mass[0].size, self.kernel.on_data
+        limits.require("use a coarser mesh", arcs=3 * sum(rows.arcs for rows in problem.rows))
+        data = problem.mass.sum(axis=0)
+        cell_share = self.grid.step.prod() / (geometry.ball_volume(self.grid.dimension, ball.norm) * ball.eps**self.grid.dimension)
+        result = []
+        for rows in problem.rows:
+            stored = rows.stored()
+            present = np.flatnonzero(rows.mass)
+            i, j = close_pairs(self.grid.points[rows.site[present]], self.grid.atoms, ball, limits)
+            seen = sparse.csr_array((data[cells + j], (present[i], cells + j)), stored.matrix.shape)
+            seen = seen + (stored.matrix / cell_share).minimum(1) * data
+            total = seen.sum(axis=1)[:, None]
+            K = (1 - share) * stored.matrix + seen * (share / np.maximum(total, 1e-300))
+            result.append(replace(stored, matrix=sparse.csr_array(K)))
+        return replace(problem, rows=tuple(result))
+
+
+@dataclass(frozen=True, eq=False)
+class _OnGrid(Model):
+    mesh: _Mesh
+    ball: Ball
+    lumping_error: float
+
+    def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
+        """Estimate the error from balls that are smaller and larger by as far as a point can be from its cell's centre."""
+        request, ball = self.mesh.request, self.ball
+        if ball.eps == 0 or not self.problem.mass.any(axis=1).all():
+            return self.lumping_error, False
+        shift = float(geometry.length(self.mesh.grid.step / 2, ball.norm))
+        inner, outer = (self.mesh.discrete(replace(ball, eps=max(ball.eps + s, 0))) for s in (-shift, shift))
+        change = max(abs(request.objective.risk(problem, labels) - risk) for problem in (inner, outer))
+        if change < request.tol < risk:
+            # A classifier with no boundary scores the same for every ball, but one with a boundary might overtake it.
+            task = request.task(inner, tol=max(shift / ball.eps / 100, request.tol))
+            change = max(change, risk - certify(task.form, Cut()(task).plans, inner.n_sites).lower_bound)
+        return change + self.lumping_error, False
+
+
+def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kernel, request: Request) -> Model:
+    """Return the problem whose sites are the cells that a ball can reach, then the atoms."""
+    d, adversarial = len(densities.bounds), isinstance(request.objective.psi, Adversarial)
+    kernel = Uniform() if adversarial else kernel
+    atoms = atoms or Atoms(np.zeros((0, d)), np.zeros((2, 0)))
+    cells = sample(densities, ball, request, stored=kernel.on_data > 0)
+    total, step, low = checks.total(cells.mass, atoms.mass), cells.step, densities.bounds[:, 0]
+
+    position = (atoms.points - low) / step
+    before = np.ceil(-position.min(axis=0, initial=0))
+    after = np.maximum(np.floor(position.max(axis=0, initial=0)) + 1 - cells.mass.shape[1:], 0)
+    refuse_if_large((before + cells.mass.shape[1:] + after) * step, step, ball, request)
+    room = np.floor((ball.eps + geometry.length(step / 2, ball.norm)) / step * (1 + 1e-6) + 1) if ball.eps else 0
+    mass = np.pad(cells.mass / total, [(0, 0), *np.c_[before + room, after + room].astype(int)])
+    # An adversarial ball sees an atom together with its cell, so a site of its own would gain the atom nothing.
+    own_sites = atoms.points[:0] if adversarial and ball.eps else atoms.points
+    grid = Grid(low - (before + room) * step, step, np.array(mass.shape[1:]), own_sites)
+    slack = min(4 * geometry.ROUNDING * (1 + (abs(densities.bounds).max(axis=1) / np.ptp(densities.bounds, axis=1)).max()), 1e-7)
+    mesh = _Mesh(grid, mass, Atoms(atoms.points, atoms.mass / total), kernel, request, slack)
+    return _OnGrid(mesh.discrete(ball), mesh, ball, cells.error / total)

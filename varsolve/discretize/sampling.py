@@ -1,0 +1,110 @@
+"""Choosing a uniform mesh for densities, and finding the mass in its cells."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from varsolve import checks, geometry
+from varsolve.discretize.base import Request
+from varsolve.errors import InputError, LimitError
+from varsolve.geometry import Ball
+from varsolve.limits import MAX_MESH_ARCS
+from varsolve.problem import Densities, DensityFunction
+
+_DEFAULT_CELLS = {1: 2048, 2: 256, 3: 64}  # along the longest side
+_DEFAULT_ARCS = {1: 1e6, 2: 2e8, 3: 1e9}
+_NODES = {1: 8, 2: 2, 3: 2}  # Gauss points in a cell, along each axis
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Cell masses (2, *cells) on a mesh with the given `step`, and the error in a risk that lumping them may cause."""
+
+    mass: np.ndarray
+    step: np.ndarray
+    error: float
+
+
+def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> Sample:
+    """Return the densities on the mesh that the user chose, or on a default one; `stored` asks for a smaller default."""
+    sides = np.ptp(densities.bounds, axis=1)
+    d = len(sides)
+    budget = min(_DEFAULT_ARCS[d], request.default_arcs, 4e6 if stored else np.inf) / request.terms
+    if isinstance(densities.rho, np.ndarray):
+        if request.uniform:
+            raise InputError("mesh and cells_per_eps have no effect on arrays, which are their own mesh")
+        result = Sample(densities.rho, sides / densities.rho.shape[1:], 0.0)
+        # A ball that covers all the data from anywhere would need far more cells around the data than in it.
+        while ball.eps > geometry.length(sides, ball.norm) and _arcs(sides, result.step, ball) > max(budget, 1e4):
+            result = _merged(result)
+        refuse_if_large(sides, result.step, ball, request)
+        return result
+    if request.mesh is not None:
+        step = sides.max() / request.mesh
+    elif request.cells_per_eps is not None:
+        if ball.eps == 0:
+            raise InputError("cells_per_eps has no meaning at eps = 0; use mesh")
+        step = ball.eps / request.cells_per_eps
+    else:
+        step = _default_step(sides, ball, budget)
+    refuse_if_large(sides, np.full(d, step), ball, request)
+    return _integrated(densities.rho, densities.bounds, step)
+
+
+def _arcs(sides: np.ndarray, step: np.ndarray | float, ball: Ball) -> float:
+    """Return the arcs that a sweep visits, counting the cells around the data at a tenth."""
+    with np.errstate(over="ignore"):
+        cells, radius = np.ceil(sides / step), np.broadcast_to(ball.eps / step, sides.shape)
+        stencil = geometry.ball_volume(len(sides), ball.norm) * (radius + 0.5).prod()
+        return float(2 * max(cells.prod(), (cells + 2 * radius).prod() / 10) * max(stencil, 1))
+
+
+def refuse_if_large(sides: np.ndarray, step: np.ndarray, ball: Ball, request: Request) -> None:
+    """Raise a LimitError if this mesh is past the limits of memory or work."""
+    cells = math.prod(np.minimum((sides + 2 * ball.eps) / step + 3, 1e50).tolist())
+    request.limits.require("use a coarser mesh or a smaller eps", cells=cells * request.terms)
+    if (arcs := _arcs(sides, step, ball)) > MAX_MESH_ARCS:
+        raise LimitError(f"this mesh has {arcs:.1e} arcs, past the limit of {MAX_MESH_ARCS:.0e}; use a coarser one")
+
+
+def _default_step(sides: np.ndarray, ball: Ball, budget: float) -> float:
+    """Return a step that divides ε where one fits the budget, since the ball's edge then falls on cell centres."""
+    step = sides.max() / _DEFAULT_CELLS[len(sides)]
+    while _arcs(sides, step, ball) > budget and step < max(ball.eps, sides.max()):
+        step *= 1.05
+    return ball.eps / max(round(ball.eps / step), 1) if ball.eps > step / 2 else step
+
+
+def _merged(fine: Sample) -> Sample:
+    mass = fine.mass
+    for axis in range(1, mass.ndim):
+        mass = np.add.reduceat(mass, np.arange(0, mass.shape[axis], 2), axis)
+    return Sample(mass, 2 * fine.step, fine.error + mass.min(axis=0).sum() - fine.mass.min(axis=0).sum())
+
+
+def _integrated(rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray, step: float) -> Sample:
+    """Integrate by Gauss's rule. The error is its distance from the midpoint rule, plus the Bayes risk lost in cells."""
+    d = len(bounds)
+    edges = [np.minimum(step * np.arange(max(math.ceil((b - a) / step - 1e-6), 1) + 1), b - a) for a, b in bounds]
+    volume = geometry.lattice_points([np.diff(x) / step for x in edges]).prod(axis=1) * step**d
+
+    def at(node: np.ndarray) -> np.ndarray:
+        axes = [a + x[:-1] + np.diff(x) * (z + 1) / 2 for a, x, z in zip(bounds[:, 0], edges, node, strict=True)]
+        points = geometry.lattice_points(axes)
+        return volume * np.stack([_evaluate(function, points, f"rho{label}") for label, function in enumerate(rho)])
+
+    mass, bayes = np.zeros((2, len(volume))), 0.0
+    rule = (geometry.lattice_points([x] * d) for x in np.polynomial.legendre.leggauss(_NODES[d]))
+    for node, weights in zip(*rule, strict=True):
+        part = at(node) * (weights / 2).prod()
+        mass, bayes = mass + part, bayes + part.min(axis=0).sum()
+    error = abs(mass - at(np.zeros(d))).sum() + mass.min(axis=0).sum() - bayes
+    return Sample(mass.reshape(2, *(len(x) - 1 for x in edges)), np.full(d, step), float(error))
+
+
+def _evaluate(function: DensityFunction, points: np.ndarray, name: str) -> np.ndarray:
+    values = checks.masses(function(points), name)
+    if values.size not in (1, len(points)):
+        raise InputError(f"{name} must map points of shape {points.shape} to one value each, not to shape {values.shape}")
+    return np.broadcast_to(values.ravel(), len(points))

@@ -1,0 +1,78 @@
+"""What an engine is given, and what it returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from varsolve.certificate import Plan
+from varsolve.limits import Limits
+from varsolve.objective import Discrete, Objective
+from varsolve.rows import Rows, SparseRows
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Minimise `objective` on `problem`, to within `tol`."""
+
+    problem: Discrete
+    objective: Objective
+    tol: float
+    limits: Limits
+
+    @cached_property
+    def form(self) -> tuple[Rows, ...]:
+        """The blocks of the normal form."""
+        return self.objective.normal_form(self.problem)
+
+    @property
+    def arcs(self) -> int:
+        """The number of arcs between rows and sites."""
+        return sum(rows.arcs for rows in self.form)
+
+    @property
+    def on_mesh(self) -> bool:
+        """Whether some rows follow a stencil, and so need not be stored."""
+        return not all(isinstance(rows, SparseRows) for rows in self.form)
+
+    def stored_form(self, weight: float = 1) -> list[SparseRows]:
+        """Return the normal form with every arc stored, if `weight` times the usual memory for that is there."""
+        self.limits.require("use a coarser mesh or a smaller eps", arcs=weight * self.arcs)
+        return [rows.stored() for rows in self.form]
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """The most that each site's label can change the risk."""
+        return sum((rows.scatter(np.ones(1)) for rows in self.form), np.zeros(self.problem.n_sites))
+
+    @cached_property
+    def unreached(self) -> np.ndarray:
+        """Sites whose labels, all together, change the risk by less than tol/1000."""
+        return self.reach <= min(self.tol, 1e-6) / 1000 / self.problem.n_sites
+
+    def filled(self, u: np.ndarray) -> np.ndarray:
+        """Return u with sensible labels on the unreached sites."""
+        return np.where(self.unreached, self.problem.guess(u > 0.5, self.unreached), u)
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A soft classifier, a plan for each block of the normal form, and the sites whose label the risk leaves free."""
+
+    u: np.ndarray
+    plans: list[Plan]
+    free: np.ndarray
+    history: list[tuple[str, float]] = field(default_factory=list)
+
+
+class Method(ABC):
+    """A way to solve a task. `solve` rounds, scores and certifies whatever it returns."""
+
+    name: ClassVar[str]
+    default_arcs: ClassVar[float] = np.inf  # a mesh that the solver chooses stays below this
+
+    @abstractmethod
+    def __call__(self, task: Task) -> Answer:
+        """Return a minimiser and an attack."""

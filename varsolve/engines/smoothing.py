@@ -1,0 +1,68 @@
+"""A smoothed normal form, whose flows are a function of one potential per site and per row.
+
+A class 1 row with potential v sends the share f(v − level[j] − shift) of its capacity to site j, and a class 0 row the
+share f(level[j] − v − shift), for the ramp f of `loops.py`. So capacities hold by construction and no arc is stored. A
+positive potential stands for the class 1 side of the cut. The shift makes rows send their mass when all are equal.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from varsolve import loops
+from varsolve.certificate import Plan, RampPlan
+from varsolve.rows import Rows
+
+REAL = np.float32  # the certificate is recomputed in float64
+
+
+class Smoothed:
+    """The potentials of the sites (`level`) and of each block of rows (`potential`)."""
+
+    def __init__(self, form: Sequence[Rows], n_sites: int) -> None:
+        self.form = form
+        self.level = np.zeros(n_sites, REAL)
+        self.potential = [np.zeros(len(rows.mass), REAL) for rows in form]
+        # Masses below float32's normal range would slow every loop, and cannot matter.
+        self.mass = [np.where(rows.mass > 1e-25, rows.mass, 0).astype(REAL) for rows in form]
+        self._present = [(rows.mass > 0).astype(REAL) for rows in form]
+        self._shift = [_neutral_shift(rows) for rows in form]
+
+    def _arguments(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        sign = self.form[k].sign
+        return sign * self.potential[k] - self._shift[k], -sign * self.level
+
+    def plans(self) -> list[Plan]:
+        """Return the current flows."""
+        return [RampPlan(*self._arguments(k)) for k in range(len(self.form))]
+
+    def row_excess(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return inflow minus outflow per unit of mass in block k, and the rate at which its potential lowers that."""
+        sent, slope = self.form[k].sent(*self._arguments(k))
+        return self.form[k].sign * (1 - sent) * self._present[k], slope
+
+    def site_excess(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return P1 − P0 at each site, and the rate at which its level lowers that."""
+        excess, rate = np.zeros_like(self.level), np.zeros_like(self.level)
+        for k, rows in enumerate(self.form):
+            flow, slope = rows.received(*self._arguments(k), self.mass[k])
+            excess += rows.sign * flow
+            rate += slope
+        return excess, rate
+
+    def fit_rows(self, kappa: float, width: float, omega: float = 0.0) -> None:
+        """Take one Newton step in each row towards an excess of κ·sinh(potential/width)."""
+        for k, potential in enumerate(self.potential):
+            loops.newton_step(potential, *self.row_excess(k), self._present[k], (kappa, width, omega))
+
+    def scale(self, factor: float) -> None:
+        """Multiply all potentials, which makes the ramp that much sharper against them."""
+        for potential in self.level, *self.potential:
+            potential *= factor
+
+
+def _neutral_shift(rows: Rows) -> np.ndarray:
+    """Return the shift with f(−shift)·ΣC = 1, or near it where the row cannot send its mass."""
+    share = 1 / np.maximum(rows.totals, 1 / 0.9)
+    shift = np.sign(0.5 - share) * (1 - (2 * np.minimum(share, 1 - share)) ** (1 / loops.RAMP_DEGREE))
+    return np.asarray(shift, REAL)

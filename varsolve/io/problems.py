@@ -1,0 +1,139 @@
+"""Problem files (TOML) and data files (.npz). `docs/formats.md` describes both."""
+
+import inspect
+import tomllib
+from collections.abc import Collection
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from varsolve import checks
+from varsolve.errors import InputError
+from varsolve.io.files import read_npz
+from varsolve.io.shapes import SHAPES
+from varsolve.problem import DensityFunction, Problem
+
+FORMAT_VERSION = 1
+_PERTURBATION = ("eps", "norm", "closed", "kernel")
+_SETTINGS = ("psi", "p", "objective", "loss", "method", "tol", "mesh", "cells_per_eps")
+_KEYS = ("version", "description", "classes", "bounds", "density", "atom", *_PERTURBATION, *_SETTINGS)
+
+
+def named_problems() -> dict[str, Path]:
+    """Return the files that ship with varsolve, by name."""
+    package = Path(__file__).parents[1]
+    folder = package / "problems" if (package / "problems").is_dir() else package.parent / "problems"  # wheel, checkout
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_problem(name_or_path: str | PathLike[str], **perturbation: Any) -> Problem:
+    """Return a named problem, or the one in a .toml or .npz file.
+
+    `eps`, `norm`, `closed` and `kernel` replace the file's own. An .npz has none, so it needs `eps`.
+    """
+    path, named = Path(name_or_path), named_problems()
+    if isinstance(name_or_path, str) and (name_or_path in named or not (path.suffix or path.is_file())):
+        path = named[checks.one_of(name_or_path, named, "problem")]
+    perturbation = {key: value for key, value in perturbation.items() if value is not None}
+    _check_keys(perturbation, _PERTURBATION)
+    if path.suffix.lower() == ".npz":
+        content, build = read_npz(path), _from_arrays
+    else:
+        content, build = _read_toml(path), _from_table
+    try:
+        return replace(build(content, perturbation), name=path.stem)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def _check_keys(table: Collection[str], allowed: Collection[str], required: Collection[str] = (), where: str = "") -> None:
+    for key in table:
+        checks.one_of(key, allowed, f"{where}key")
+    for key in required:
+        if key not in table:
+            raise InputError(f"the {where}key {key!r} is missing")
+
+
+def _from_arrays(arrays: dict[str, Any], perturbation: dict[str, Any]) -> Problem:
+    if "eps" not in perturbation:
+        raise InputError("eps is needed, in the units of the data")
+    points, cells = ("X", "y", "weights"), ("rho0", "rho1", "bounds")
+    on_mesh = any(key in arrays for key in cells)
+    _check_keys(arrays, points + cells, cells if on_mesh else points[:2])
+    if not on_mesh:
+        return Problem.from_points(**arrays, **perturbation)
+    if any(key in arrays for key in points):
+        raise InputError("an .npz holds either X, y and weights, or rho0, rho1 and bounds, not both")
+    return Problem.from_densities(**arrays, **perturbation)
+
+
+def _from_table(table: dict[str, Any], overrides: dict[str, Any]) -> Problem:
+    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(f"it has format version {table['version']!r}, but this varsolve reads {FORMAT_VERSION}")
+    table = table | overrides
+    _check_keys(table, _KEYS, ["eps", "bounds"] if "density" in table else ["eps"])
+    options = {key: table[key] for key in _PERTURBATION if key in table}
+    classes = table.get("classes", [0, 1])
+    if not isinstance(classes, list) or len(classes) != 2:
+        raise InputError("classes must be a list of two names")
+    atoms, components = _entries(table, "atom", classes), _entries(table, "density", classes)
+    for _, _, atom in atoms:
+        _check_keys(atom, ["x", "class", "weight"], ["x"], "[[atom]] ")
+    points = (
+        [np.atleast_1d(checks.finite(atom["x"], "x")) for _, _, atom in atoms],
+        np.array([classes[label] for label, _, _ in atoms], object),
+        [weight for _, weight, _ in atoms],
+    )
+    if components:
+        d = len(np.atleast_2d(checks.finite(table["bounds"], "bounds")))
+        rho = (_mixture([(w, entry) for label, w, entry in components if label == k], d) for k in (0, 1))
+        problem = Problem.from_densities(next(rho), next(rho), table["bounds"], classes=classes, **options)
+        problem = problem.with_points(*points) if atoms else problem
+    elif not atoms:
+        raise InputError("there is no data; add an [[atom]] or a [[density]]")
+    elif "bounds" in table:
+        raise InputError("bounds has no effect without a [[density]]")
+    else:
+        problem = Problem.from_points(*points, classes=classes, **options)
+    settings = {key: table[key] for key in _SETTINGS if key in table}
+    return replace(problem, description=str(table.get("description", "")), settings=settings)
+
+
+def _entries(table: dict[str, Any], key: str, classes: list[Any]) -> list[tuple[int, float, dict[str, Any]]]:
+    """Return the label, the weight and the table of each [[key]]."""
+    entries, result = table.get(key, []), []
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise InputError(f"write each {key} as a [[{key}]] table, with double brackets")
+    for entry in entries:
+        if "class" not in entry:
+            raise InputError(f"the [[{key}]] key 'class' is missing from one with the keys {', '.join(entry)}")
+        names = classes if entry["class"] in classes else [0, 1]
+        if entry["class"] not in names:
+            raise InputError(f"unknown class {entry['class']!r}; the classes are {classes[0]!r} and {classes[1]!r}")
+        result.append((names.index(entry["class"]), checks.number(entry.get("weight", 1), "weight", zero=True), entry))
+    return result
+
+
+def _mixture(components: list[tuple[float, dict[str, Any]]], d: int) -> DensityFunction:
+    parts = []
+    for weight, entry in components:
+        shape = SHAPES[checks.one_of(entry.get("shape", "gaussian"), SHAPES, "shape")]
+        parameters = list(inspect.signature(shape).parameters.values())[1:]
+        names, required = [p.name for p in parameters], [p.name for p in parameters if p.default is p.empty]
+        _check_keys(entry, ["class", "weight", "shape", *names], required, "[[density]] ")
+        parts.append((weight, shape(d, **{name: entry[name] for name in names if name in entry})))
+    return lambda x: sum(weight * density(x) for weight, density in parts)

@@ -1,0 +1,67 @@
+"""The components from which a problem file mixes a density. Each returns a function of points (n, d) with integral 1."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from varsolve import checks, geometry
+from varsolve.errors import InputError
+from varsolve.problem import DensityFunction
+
+
+def _vector(values: Any, d: int, what: str) -> np.ndarray:
+    vector = np.atleast_1d(checks.finite(values, what))
+    if vector.shape != (d,):
+        raise InputError(f"{what} must have {d} coordinates, like bounds")
+    return vector
+
+
+def gaussian(d: int, *, mean: Any, std: Any = None, cov: Any = None) -> DensityFunction:
+    """A normal distribution, with `std` (one number, or one for each axis) or a covariance matrix `cov`."""
+    centre = _vector(mean, d, "mean")
+    if (std is None) == (cov is None):
+        raise InputError("a gaussian needs either std or cov")
+    if cov is None:
+        widths = _vector(std if isinstance(std, list) else [std] * d, d, "std")
+        root = np.diag([checks.number(width, "std") for width in widths.tolist()])
+    else:
+        matrix = np.atleast_2d(checks.finite(cov, "cov"))
+        if matrix.shape != (d, d) or not np.allclose(matrix, matrix.T, atol=0) or np.linalg.eigvalsh(matrix)[0] <= 0:
+            raise InputError(f"cov must be a symmetric, positive definite {d} by {d} matrix")
+        root = np.linalg.cholesky(matrix)
+    whiten, scale = np.linalg.inv(root).T, np.diag(root).prod() * (2 * math.pi) ** (d / 2)
+    return lambda x: np.exp(-np.square((x - centre) @ whiten) @ np.full(d, 0.5)) / scale
+
+
+def box(d: int, *, low: Any, high: Any) -> DensityFunction:
+    """The uniform distribution on the box from `low` to `high`."""
+    lo, hi = _vector(low, d, "low"), _vector(high, d, "high")
+    if (lo >= hi).any():
+        raise InputError("a box needs low < high in every coordinate")
+    return lambda x: ((x >= lo) & (x < hi)).all(axis=1) / (hi - lo).prod()
+
+
+def ring(d: int, *, centre: Any, radius: Any, std: Any, angles: Any = None) -> DensityFunction:
+    """A sphere with normal noise along the radius; in 2-D, optionally only the arc between two `angles` in degrees."""
+    middle, radius, std = _vector(centre, d, "centre"), checks.number(radius, "radius"), checks.number(std, "std")
+    first, last = (0, 360) if angles is None else np.resize(checks.finite(angles, "angles"), 2)
+    if angles is not None and (d != 2 or np.shape(angles) != (2,) or not 0 < last - first <= 360):
+        raise InputError("angles needs 2 dimensions and a pair [from, to] in degrees, at most 360 apart")
+
+    def profile(r: np.ndarray) -> np.ndarray:
+        return np.exp(-np.square((r - radius) / std) / 2)
+
+    r = np.linspace(max(radius - 9 * std, 0), radius + 9 * std, 4001)
+    scale = np.trapezoid(profile(r) * r ** (d - 1), r) * d * geometry.ball_volume(d, 2) * (last - first) / 360
+
+    def density(x: np.ndarray) -> np.ndarray:
+        z = x - middle
+        on_arc = angles is None or (np.degrees(np.arctan2(z[:, 1], z[:, 0])) - first) % 360 <= last - first
+        return on_arc * profile(geometry.length(z, 2)) / scale
+
+    return density
+
+
+SHAPES: dict[str, Callable[..., DensityFunction]] = {"gaussian": gaussian, "box": box, "ring": ring}

@@ -1,0 +1,89 @@
+"""The distribution m_x of a point's random perturbations within its ball."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from varsolve import checks, geometry
+from varsolve.errors import InputError
+
+
+class Kernel:
+    """Perturbations x + ε·z, where z has the given density on the unit ball.
+
+    `density` maps displacements z of shape (n, d) to n values ≥ 0. It need not be normalised, and is uniform by default.
+    """
+
+    name = "custom"
+    on_data = 0.0  # the share of m_x that follows the data in the ball instead of the density
+
+    def __init__(self, density: Callable[[np.ndarray], Any] | None = None) -> None:
+        self.density = density
+
+    def sample(self, lo: np.ndarray, hi: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and the least density on the part of the unit ball in each box, from 3^d nodes."""
+        if self.density is None:
+            return np.ones(len(lo)), np.ones(len(lo))
+        total, covered, least = np.zeros(len(lo)), np.zeros(len(lo)), np.full(len(lo), np.inf)
+        nodes, weights = np.polynomial.legendre.leggauss(3)
+        for node, weight in zip(*(geometry.lattice_points([x] * lo.shape[1]) for x in (nodes, weights)), strict=True):
+            z = lo + (hi - lo) * (node + 1) / 2
+            radius = geometry.length(z, norm)
+            value = checks.masses(self.density(z / np.maximum(radius * (1 + 1e-9), 1)[:, None]), "the kernel")
+            if value.shape != (len(z),):
+                raise InputError("a kernel must map displacements of shape (n, d) to n densities")
+            counts = weight.prod() * np.where(radius < 1, 1, 1e-9)  # nodes outside count only if none is inside
+            total, covered, least = total + counts * value, covered + counts, np.minimum(least, value)
+        return total / covered, least
+
+    def mass_in_boxes(self, lo: np.ndarray, hi: np.ndarray, norm: float) -> np.ndarray:
+        """Return the integral of the density over the part of the unit ball in each box."""
+        return geometry.volume_in_boxes(lo, hi, norm) * self.sample(np.maximum(lo, -1), np.minimum(hi, 1), norm)[0]
+
+    def total(self, d: int, norm: float) -> float:
+        """Return the integral of the density over the unit ball."""
+        if self.density is None:
+            return geometry.ball_volume(d, norm)
+        edges, step = np.linspace(-1, 1, {1: 4096, 2: 128, 3: 32}[d], endpoint=False, retstep=True)
+        lo = geometry.lattice_points([edges] * d)
+        total = float(self.mass_in_boxes(lo, lo + step, norm).sum())
+        if total == 0:
+            raise InputError("the kernel is zero on the whole ball")
+        return total
+
+
+class Uniform(Kernel):
+    """The uniform distribution on the ball."""
+
+    name = "uniform"
+
+
+class Gaussian(Kernel):
+    """N(x, (σε)² I), cut off at the ball."""
+
+    name = "gaussian"
+
+    def __init__(self, sigma: float = 0.5) -> None:
+        self.sigma = checks.number(sigma, "sigma")
+        super().__init__(self._bell)
+
+    def _bell(self, z: np.ndarray) -> np.ndarray:
+        return np.exp(-np.square(z / self.sigma).sum(axis=1) / 2)
+
+
+class Remark11(Kernel):
+    """½·Unif(B) + ½·ρ|B / ρ(B) for the ball B and the data distribution ρ: [G] Remark 11."""
+
+    name = "remark11"
+    on_data = 0.5
+
+
+NAMED: dict[str, type[Kernel]] = {kind.name: kind for kind in (Uniform, Gaussian, Remark11)}
+
+
+def as_kernel(kernel: Any) -> Kernel:
+    """Return the kernel that a name, an object or a density stands for."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    return Kernel(kernel) if callable(kernel) else NAMED[checks.one_of(kernel, NAMED, "kernel")]()

@@ -1,0 +1,131 @@
+"""Compiled loops over arcs. They share a file because numba's cache misses edits made in another.
+
+A stencil loop works on strips of `STRIP` consecutive cells of a flattened mesh, which the compiler keeps in vector
+registers; indices are unsigned so that it need not allow for negative ones. Callers pad the arrays so that every
+strip plus every offset is in range. No loop holds the GIL.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import carray, njit, types, uint64
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+STRIP = 32
+RAMP_DEGREE = 9
+
+Array = np.ndarray
+_loop = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@intrinsic
+def _scratch(context: Any, like: Any) -> Any:
+    """Point to one strip on the stack, of the type of `like`. Unlike an array it cannot alias, which is 3× faster."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(like.dtype), size=STRIP)
+
+    return types.CPointer(like.dtype)(like), generate
+
+
+@njit(inline="always")
+def _ramp(y: float, real: Any) -> tuple[float, float]:
+    """Return f(y) in [0, 1] and f′(y)/4.5, where f(−y) = 1 − f(y) = ½·max(1 − y, 0)⁹ for y ≥ 0."""
+    q = max(real(1) - abs(y), real(0))
+    q2 = q * q
+    q4 = q2 * q2
+    slope = q4 * q4
+    tail = real(0.5) * slope * q
+    return (real(1) - tail if y > 0 else tail), slope
+
+
+@_loop
+def stencil_sum(strips: Array, offsets: Array, weights: Array, x: Array, out: Array) -> None:
+    """Write Σ_k weights[k]·x[i + offsets[k]] to out[i]."""
+    total = carray(_scratch(out), STRIP)
+    for start in strips:
+        for lane in range(STRIP):
+            total[lane] = 0
+        for k in range(len(offsets)):
+            j, weight = uint64(start + offsets[k]), weights[k]
+            for lane in range(STRIP):
+                total[lane] += weight * x[j + uint64(lane)]
+        for lane in range(STRIP):
+            out[uint64(start + lane)] = total[lane]
+
+
+@_loop
+def stencil_flow(
+    strips: Array, offsets: Array, weights: Array, here: Array, there: Array, mass: Array, flow: Array, slope: Array
+) -> None:
+    """Write Σ_k weights[k]·mass[j]·f(here[i] + there[j]), j = i + offsets[k], to flow[i], and its derivative to slope[i]."""
+    real = flow.dtype.type
+    own, total, derivative = carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP)
+    for start in strips:
+        for lane in range(STRIP):
+            own[lane], total[lane], derivative[lane] = here[uint64(start + lane)], 0, 0
+        for k in range(len(offsets)):
+            j, weight = uint64(start + offsets[k]), weights[k]
+            for lane in range(STRIP):
+                value, steepness = _ramp(own[lane] + there[j + uint64(lane)], real)
+                capacity = weight * mass[j + uint64(lane)]
+                total[lane] += capacity * value
+                derivative[lane] += capacity * steepness
+        for lane in range(STRIP):
+            flow[uint64(start + lane)] = total[lane]
+            slope[uint64(start + lane)] = derivative[lane] * real(RAMP_DEGREE / 2)
+
+
+@_loop
+def sparse_flow(
+    indptr: Array, indices: Array, weights: Array, here: Array, there: Array, mass: Array, flow: Array, slope: Array
+) -> None:
+    """As `stencil_flow`, for the rows of a CSR matrix."""
+    for i in range(len(flow)):
+        total = derivative = 0.0
+        for k in range(indptr[i], indptr[i + 1]):
+            value, steepness = _ramp(np.float64(here[i]) + there[indices[k]], np.float64)
+            total += weights[k] * mass[indices[k]] * value
+            derivative += weights[k] * mass[indices[k]] * steepness
+        flow[i], slope[i] = total, derivative * (RAMP_DEGREE / 2)
+
+
+@_loop
+def stencil_increments(order: Array, starts: Array, stops: Array, line: Array, mass: Array, t: Array, out: Array) -> None:
+    """Add the sites of `order` one by one to the sums t, and write each one's rise in Σ mass·min(t, 1) to `out`.
+
+    Site j adds consecutive pieces of `line` to t[j + starts[r] : j + stops[r]] for each run r.
+    """
+    for n in range(len(order)):
+        rise, k = 0.0, uint64(0)
+        for run in range(len(starts)):
+            i, size = uint64(order[n] + starts[run]), uint64(stops[run] - starts[run])
+            for step in range(size):
+                before = t[i + step]
+                t[i + step] = before + line[k + step]
+                rise += mass[i + step] * min(line[k + step], max(1.0 - before, 0.0))
+            k += size
+        out[n] = rise
+
+
+@_loop
+def newton_step(x: Array, excess: Array, slope: Array, scale: Array, shape: tuple[float, float, float]) -> None:
+    """Move x towards excess = scale·κ·sinh(x/s), where `excess` falls at the rate `slope`; shape = (κ, s, ω).
+
+    The step is cut off where the ramp's tangent stops being a guide, and over-relaxed by ω when it is small.
+    """
+    real = x.dtype.type
+    kappa, width, omega = real(shape[0]), real(shape[1]), real(shape[2])
+    for i in range(len(x)):
+        # (1 + z/64)^64 serves for exp(z): any steep odd function would do, and this one vectorises.
+        base = real(1) + abs(x[i]) / (real(64) * width)
+        power = base
+        for _ in range(6):
+            power *= power
+        power = min(power, real(1e12))
+        half = real(0.5) * scale[i] * kappa
+        margin = half * (power - real(1) / power)
+        rate = slope[i] + half * (power + real(1) / power) / (base * width) + real(1e-30)
+        step = min(max((excess[i] - (margin if x[i] > 0 else -margin)) / rate, real(-0.125)), real(0.125))
+        x[i] += step + omega * min(max(step, real(-0.025)), real(0.025))

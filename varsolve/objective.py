@@ -1,0 +1,84 @@
+"""The discrete problem, its risk, and the normal form on which every engine works."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from varsolve.psi import Adversarial, Psi
+from varsolve.rows import Rows
+from varsolve.sites import Sites
+
+
+@dataclass(frozen=True, eq=False)
+class Discrete:
+    """Rows of total mass 1, whose weights are the kernel K, over `n_sites` sites."""
+
+    rows: tuple[Rows, ...]
+    n_sites: int
+    sites: Sites
+
+    def on_sites(self, values: list[np.ndarray]) -> np.ndarray:
+        """Return Σ mass·value for each class and own site, shape (2, n_sites)."""
+        result = np.zeros((2, self.n_sites))
+        for rows, value in zip(self.rows, values, strict=True):
+            result[rows.label] += np.bincount(rows.site, rows.mass * value, self.n_sites)
+        return result
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        """The mass of each class on each site, shape (2, n_sites)."""
+        return self.on_sites([np.ones(1)] * len(self.rows))
+
+    def guess(self, labels: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Return `labels` with each free site following the nearest decided data, or else the heavier class."""
+        w0, w1 = self.mass
+        guess = np.where(free, np.where(w0 == w1, w1.sum() > w0.sum(), w1 > w0), labels)
+        anchor = (w0 + w1 > 0) & ~free
+        anchor = anchor if anchor.any() else w0 + w1 > 0
+        rest = np.flatnonzero(free & ~anchor)
+        if len(rest) and (nearest := self.sites.nearest(np.flatnonzero(anchor), rest)) is not None:
+            guess[rest] = guess[nearest]
+        return guess
+
+
+@dataclass(frozen=True)
+class Objective:
+    """With t = K·u for class 0 and K·(1 − u) for class 1, and e the error on the point's own site:
+
+    original    S(u)     = Σ mass·Ψ(t)                  [G] (7), (31)
+    modified    ProbS(u) = Σ mass·(e + (1 − e)·Ψ(t))    [G] (8), (30)
+    """
+
+    psi: Psi
+    modified: bool
+
+    @property
+    def counts_own_site(self) -> bool:
+        """Whether a point whose own site is labelled wrongly is lost."""
+        return self.modified or isinstance(self.psi, Adversarial)
+
+    def shares(self, rows: Rows, u: np.ndarray) -> np.ndarray:
+        """Return t, the share of each row's perturbations that is labelled wrongly."""
+        return np.minimum(rows.gather(rows.wrong(u)), 1)
+
+    def losses(self, rows: Rows, u: np.ndarray) -> np.ndarray:
+        """Return each row's loss under the soft or hard classifier u."""
+        error = rows.wrong(u)[rows.site] if self.counts_own_site else 0.0
+        return error + (1 - error) * self.psi(self.shares(rows, u))
+
+    def risk(self, problem: Discrete, u: np.ndarray) -> float:
+        """Return S(u) or ProbS(u), which on a hard classifier is its risk."""
+        return float(sum((rows.mass * self.losses(rows, u)).sum() for rows in problem.rows))
+
+    def constant_risk(self, problem: Discrete) -> float:
+        """Return the risk of the better constant classifier."""
+        return float(problem.mass.sum(axis=1).min()) * (1.0 if self.counts_own_site else float(self.psi(np.ones(1))[0]))
+
+    def normal_form(self, problem: Discrete) -> tuple[Rows, ...]:
+        """Return rows with capacities C, such that a hard classifier's risk is Σ mass·min(C·wrong, 1)."""
+        terms = self.psi.terms()
+        rest = 1 - sum(share for share, _ in terms)
+        if self.counts_own_site and rest > 1e-12:
+            terms = [*terms, (rest, np.inf)]  # the standard risk
+        return tuple(rows.capacities(share, p, self.counts_own_site) for rows in problem.rows for share, p in terms)

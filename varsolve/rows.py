@@ -1,0 +1,142 @@
+"""Rows: the points of one class, each with a mass and a weight on the sites that it reaches.
+
+The weights are the kernel K in a discrete problem, and the capacities C in its normal form. `SparseRows` stores them.
+`StencilRows`, in `stencil.py`, is one pattern shifted over a mesh, and stores none.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+
+def capacity(weights: np.ndarray, p: float) -> np.ndarray:
+    """Return min(K/p, 1), which for p = 0 is 1 on the support."""
+    return np.minimum(weights, p) / p if p else (weights > 0).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(ABC):
+    """Points of class `label` with masses `mass`, on the sites `site`. Below, W is their matrix of weights."""
+
+    label: int
+    mass: np.ndarray
+    site: np.ndarray
+
+    @property
+    def sign(self) -> int:
+        """+1 for class 1 and −1 for class 0."""
+        return 2 * self.label - 1
+
+    def wrong(self, u: np.ndarray) -> np.ndarray:
+        """Return how far each site's label u is from these rows' own."""
+        return 1.0 - u if self.label else np.asarray(u, float)
+
+    @property
+    @abstractmethod
+    def arcs(self) -> int:
+        """The number of weights of rows with mass."""
+
+    @property
+    @abstractmethod
+    def totals(self) -> np.ndarray | float:
+        """The row sums of W."""
+
+    @abstractmethod
+    def gather(self, x: np.ndarray) -> np.ndarray:
+        """Return W·x by direct sums, so that zeros are exact. Rows without mass may get any value."""
+
+    @abstractmethod
+    def scatter(self, y: np.ndarray) -> np.ndarray:
+        """Return Wᵀ·(mass·y)."""
+
+    @abstractmethod
+    def capacities(self, share: float, p: float, own: bool) -> "Rows":
+        """Return rows of mass share·mass and weights min(W/p, 1); with `own`, the weight on the own site is 1."""
+
+    @abstractmethod
+    def stored(self) -> "SparseRows":
+        """Return the same rows with every weight stored; those without mass may be left empty."""
+
+    @abstractmethod
+    def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """Return the rise in Σ mass·min(W·x, 1) as each site of `order` in turn goes from 0 to 1 in x = `start`."""
+
+    @abstractmethod
+    def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return Σ_j W[i,j]·f(offset[i] + level[j]) for the ramp f, and its derivative, in the precision of `level`."""
+
+    @abstractmethod
+    def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return Σ_i mass[i]·W[i,j]·f(offset[i] + level[j]), and its derivative."""
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows(Rows):
+    """Rows whose weights are a CSR matrix without explicit zeros."""
+
+    matrix: sparse.csr_array
+
+    @classmethod
+    def by_class(cls, matrix: sparse.csr_array, site: np.ndarray, mass: np.ndarray) -> tuple["SparseRows", ...]:
+        """Split points with masses of shape (2, n) into the rows of each class that has any."""
+        present = ((label, np.flatnonzero(w)) for label, w in enumerate(mass))
+        return tuple(cls(label, mass[label, i], site[i], matrix[i]) for label, i in present if len(i))
+
+    @cached_property
+    def row(self) -> np.ndarray:
+        """The row of each stored weight."""
+        return np.repeat(np.arange(len(self.mass), dtype=np.int32), np.diff(self.matrix.indptr))
+
+    @cached_property
+    def _transpose(self) -> sparse.csr_array:
+        return self.matrix.T.tocsr()
+
+    @property
+    def arcs(self) -> int:
+        return self.matrix.nnz
+
+    @property
+    def totals(self) -> np.ndarray:
+        return self.matrix.sum(axis=1)
+
+    def gather(self, x: np.ndarray) -> np.ndarray:
+        return self.matrix @ x
+
+    def scatter(self, y: np.ndarray) -> np.ndarray:
+        return (self.mass * y) @ self.matrix
+
+    def capacities(self, share: float, p: float, own: bool) -> "SparseRows":
+        K = self.matrix
+        C = sparse.csr_array((capacity(K.data, p), K.indices, K.indptr), K.shape, copy=True)
+        if own:
+            C = C.maximum(sparse.csr_array((np.ones(K.shape[0]), self.site, np.arange(K.shape[0] + 1)), K.shape))
+        C.eliminate_zeros()
+        return replace(self, mass=share * self.mass, matrix=C)
+
+    def stored(self) -> "SparseRows":
+        return self
+
+    def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
+        ordered = self.matrix[:, order]
+        ordered.sort_indices()
+        row = np.repeat(np.arange(len(self.mass)), np.diff(ordered.indptr))
+        running = np.r_[0, np.cumsum(ordered.data)]
+        before = running[:-1] + (self.gather(start) - running[ordered.indptr[:-1]])[row]
+        return np.bincount(ordered.indices, self.mass[row] * np.clip(1 - before, 0, ordered.data), len(order))
+
+    def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _flow(self.matrix, offset, level, np.ones_like(level))
+
+    def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _flow(self._transpose, level, offset, mass)
+
+
+def _flow(W: sparse.csr_array, here: np.ndarray, there: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from varsolve import loops  # small problems never load numba
+
+    flow, slope = np.empty_like(here), np.empty_like(here)
+    loops.sparse_flow(W.indptr, W.indices, W.data, here, there, mass, flow, slope)
+    return flow, slope

@@ -1,0 +1,142 @@
+"""Rows on a uniform mesh, where every cell reaches its neighbours by the same pattern."""
+
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numba
+import numpy as np
+from scipy import sparse
+
+from varsolve import loops
+from varsolve.loops import STRIP
+from varsolve.rows import Rows, SparseRows, capacity
+
+_ARCS_PER_THREAD = 1_500_000  # less work than this is done before a thread has woken
+_ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at most
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Return this process's threads. numba's own would kill a child that is forked after a solve."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "varsolve")
+
+
+@dataclass(frozen=True, eq=False)
+class StencilRows(Rows):
+    """One row for each cell of a mesh of the given `shape`, whose cells are the first of `n_sites` sites.
+
+    `stencil` has odd sides and is centred on the row's own cell. Cells nearer to the edge than its radius have no
+    mass, so an offset in the flattened mesh never carries mass around the edge.
+    """
+
+    shape: tuple[int, ...]
+    stencil: np.ndarray
+    n_sites: int
+
+    @classmethod
+    def by_class(cls, stencil: np.ndarray, mass: np.ndarray, n_sites: int) -> tuple["StencilRows", ...]:
+        """Split cell masses of shape (2, *shape) into the rows of each class that has any."""
+        site = np.arange(mass[0].size)
+        return tuple(cls(label, w.ravel(), site, w.shape, stencil, n_sites) for label, w in enumerate(mass) if w.any())
+
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        strides = np.array([math.prod(self.shape[k + 1 :]) for k in range(len(self.shape))])
+        return (np.argwhere(self.stencil) - np.array(self.stencil.shape) // 2) @ strides
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return self.stencil[self.stencil != 0]
+
+    @cached_property
+    def _guard(self) -> int:
+        return (int(abs(self._offsets).max(initial=0)) // STRIP + 2) * STRIP
+
+    @cached_property
+    def _row_strips(self) -> np.ndarray:
+        return np.flatnonzero(self._padded(self.mass).reshape(-1, STRIP).any(axis=1)) * STRIP
+
+    @cached_property
+    def _site_strips(self) -> np.ndarray:
+        reached = np.zeros(len(self._padded(self.mass)) // STRIP, bool)
+        for shift in np.union1d(self._offsets // STRIP, -(-self._offsets // STRIP)):
+            reached[self._row_strips // STRIP + shift] = True
+        start = np.flatnonzero(reached) * STRIP
+        return start[(start >= self._guard) & (start < self._guard + len(self.mass))]
+
+    def _padded(self, x: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
+        """Return the cells' values with zeros on both sides, so that no loop reads out of range."""
+        cells = len(self.mass)
+        result = np.zeros(2 * self._guard + -(-cells // STRIP) * STRIP, dtype)
+        result[self._guard : self._guard + cells] = x[:cells]
+        return result
+
+    def _run(self, loop: Callable[..., None], to_sites: bool, outputs: int, *inputs: np.ndarray) -> list[np.ndarray]:
+        """Run a stencil loop over the rows or the sites, on all cores, in the precision of the first input."""
+        dtype = inputs[0].dtype
+        strips, offsets = (self._site_strips, -self._offsets) if to_sites else (self._row_strips, self._offsets)
+        padded = [self._padded(x, dtype) for x in inputs]
+        results = [np.zeros(len(padded[0]) + self.n_sites - len(self.mass), dtype) for _ in range(outputs)]
+        arguments = (offsets, self._weights.astype(dtype), *padded, *results)
+        arcs = len(strips) * STRIP * len(offsets)
+        threads = max(1, min(numba.config.NUMBA_NUM_THREADS, arcs // _ARCS_PER_THREAD))
+        step = max(1, -(-len(strips) // (threads * (1 + arcs // (threads * _ARCS_PER_CALL)))))
+        for first in range(0, len(strips), step * threads):
+            mine, *others = (strips[first + k * step : first + (k + 1) * step] for k in range(threads))
+            pending = [_pool(os.getpid()).submit(loop, part, *arguments) for part in others]
+            loop(mine, *arguments)
+            for future in pending:
+                future.result()
+        for result in results:
+            result[self._guard + len(self.mass) :] = 0  # the last strip runs past the mesh
+        return [result[self._guard :][: self.n_sites if to_sites else len(self.mass)] for result in results]
+
+    @property
+    def arcs(self) -> int:
+        return int(np.count_nonzero(self.mass)) * len(self._weights)
+
+    @property
+    def totals(self) -> float:
+        return float(self._weights.sum())
+
+    def gather(self, x: np.ndarray) -> np.ndarray:
+        return self._run(loops.stencil_sum, False, 1, np.asarray(x, float))[0]
+
+    def scatter(self, y: np.ndarray) -> np.ndarray:
+        return self._run(loops.stencil_sum, True, 1, self.mass * y)[0]
+
+    def capacities(self, share: float, p: float, own: bool) -> "StencilRows":
+        stencil = capacity(self.stencil, p)
+        if own:
+            stencil.flat[stencil.size // 2] = 1
+        return replace(self, mass=share * self.mass, stencil=stencil)
+
+    def stored(self) -> SparseRows:
+        cells = np.flatnonzero(self.mass)
+        indptr = np.r_[0, np.cumsum(self.mass > 0)] * len(self._offsets)
+        columns = (cells[:, None] + self._offsets).ravel()
+        matrix = sparse.csr_array((np.tile(self._weights, len(cells)), columns, indptr), (len(self.mass), self.n_sites))
+        return SparseRows(self.label, self.mass, self.site, matrix)
+
+    def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
+        offsets = -self._offsets[::-1]
+        first = np.r_[True, np.diff(offsets) != 1]
+        runs = offsets[first], offsets[np.roll(first, -1)] + 1, self._weights[::-1].copy()
+        is_cell = order < len(self.mass)
+        rises, result = np.empty(is_cell.sum()), np.zeros(len(order))
+        mass, t = self._padded(self.mass), self._padded(self.gather(start))
+        loops.stencil_increments(order[is_cell] + self._guard, *runs, mass, t, rises)
+        result[is_cell] = rises
+        return result
+
+    def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        flow, slope = self._run(loops.stencil_flow, False, 2, offset, level, np.ones_like(level))
+        return flow, slope
+
+    def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        flow, slope = self._run(loops.stencil_flow, True, 2, level, offset, mass)
+        return flow, slope
