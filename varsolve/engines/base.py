@@ -54,7 +54,7 @@ class Task:
 
     def filled(self, u: np.ndarray) -> np.ndarray:
         """Return u with sensible labels on the unreached sites."""
-        return np.where(self.unreached, self.problem.guess(u > 0.5, self.unreached), u)
+        return np.where(self.unreached, self.problem.guess(u > 0.5, self.unreached), u).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
