@@ -115,8 +115,9 @@ class Tree(Sites):
     """`atoms`, then the leaves of a forest of cubes, then the parts that balls cut out of leaves.
 
     Cubes are in units of `step` from `origin`. Cube k has the lower corner `corner[k]` and the side `side[k]`; roots
-    have side 1 and come first. `child[k]` is its first of 2^d children, or −1 for a leaf. A leaf's site is `site[k, 0]`,
-    except that its part in the ball of atom `cutter[k, c]` is `site[k, 1 + c]`. Outside the roots, the nearest atom rules.
+    have side 1 and come first. `child[k]` is its first of 2^d children, or −1 for a leaf. A leaf's site is
+    `site[k, 0]`, except that its part in the ball of atom `cutter[k, c]` is `site[k, 1 + c]`. Outside every ball, where
+    labels cost nothing, the nearest atom rules.
     """
 
     atoms: np.ndarray
@@ -146,7 +147,7 @@ class Tree(Sites):
             k = cube[moving]
             cube[moving] = self.child[k] + (z[moving] >= self.corner[k] + self.side[k, None] / 2) @ place
         distance, result = KDTree(self.atoms).query(X, p=self.norm)
-        inside = inside[distance[inside] > 0]
+        inside = inside[(distance[inside] > 0) & (distance[inside] <= self.eps)]
         result[inside] = self.site[cube[inside], 0]
         for c, atom in enumerate(self.cutter[cube[inside]].T):
             cut = inside[(atom >= 0) & (geometry.length(X[inside] - self.atoms[atom], self.norm) < self.eps)]
