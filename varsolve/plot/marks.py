@@ -1,0 +1,91 @@
+"""The colours and marks that all pictures share, and their legend."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from varsolve.plot.scene import GIVEN_UP, Data
+from varsolve.text import printable
+
+COLOURS = np.array([[0, 114, 178], [213, 94, 0]]) / 255  # Okabe and Ito's blue and vermilion
+TINTS = 1 - np.array([0.3, 0.07])[:, None, None] * (1 - COLOURS)  # by freedom, then label
+INK = "#222222"
+HATCHES = ("////", "\\\\\\\\")
+FEW = 12  # atoms that each get their ball and their loss written out
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
+BALL: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": "--"}
+_MARKERS = ("o", "D")
+_CROSS: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": ""}
+_RING: dict[str, Any] = {"marker": "o", "color": "black", "markerfacecolor": "none", "linestyle": ""}
+
+Key = dict[str, Artist]  # the legend's entries after the classes, gathered while drawing
+
+
+def shortened(text: object, width: int) -> str:
+    """Return a user's text on one line of at most `width` characters."""
+    line = printable(text)
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def draw_atoms(ax: Axes, key: Key, label: int, xy: np.ndarray, atoms: Data, shown: np.ndarray) -> None:
+    """Draw one class of the atoms `shown`, sized by mass, and mark those that count towards the risk."""
+    shown = shown & (atoms.mass[label] > 0)
+    if not shown.any():
+        return
+    size = float(np.clip(26 / len(xy) ** 0.3, 2.5, 9))
+    area = size**2 * (0.25 + 0.75 * atoms.mass[label, shown] / atoms.mass.max()) * (1, 0.75)[label]
+    few, xy, loss = len(xy) <= FEW, xy[shown], atoms.loss[label, shown]
+    ax.scatter(
+        xy[:, 0], xy[:, 1], area, color=COLOURS[label], marker=_MARKERS[label], ec="white", lw=size / 15, zorder=4
+    )
+    partly = (loss > 1 - GIVEN_UP) & (loss < GIVEN_UP)
+    for name, which, style in ("given up", loss >= GIVEN_UP, _CROSS), ("partly lost", partly, _RING):
+        if which.any():
+            ax.plot(*xy[which].T, markersize=1.4 * size, markeredgewidth=size / 7, zorder=5, label=name, **style)
+            key[name] = Line2D([], [], markersize=8, **style)
+    if few:
+        for point, share in zip(xy[partly], loss[partly], strict=True):
+            ax.annotate(f"{share:.0%} lost", point, (0, 10), textcoords="offset points", ha="center", size=9, **PLAIN)
+
+
+def hatching(key: Key, label: int, name: str = "mass given up") -> dict[str, Any]:
+    """Return the style of a class's lost mass, and enter it in the legend."""
+    key[name] = Patch(facecolor="none", edgecolor="0.35", hatch=HATCHES[0], linewidth=0)
+    return {"facecolor": "none", "edgecolor": (*COLOURS[label], 0.65), "hatch": HATCHES[label], "linewidth": 0}
+
+
+def note_regions(key: Key, labels: np.ndarray, free: np.ndarray) -> None:
+    """Enter the boundary and the free regions in the legend, if there are any."""
+    if labels.min() != labels.max():
+        key["boundary"] = Line2D([], [], **BOUNDARY)
+    if free.any():
+        key["pale: either label"] = Patch(facecolor=TINTS[1, 0], edgecolor="0.7", linewidth=0.5)
+
+
+def draw_legend(ax: Axes, key: Key, classes: tuple[Any, Any], columns: int, drop: float) -> None:
+    """Put the legend `drop` points under the axes."""
+    names = [shortened(name, 24) if isinstance(name, str) else f"class {name}" for name in classes]
+    handles: list[Any] = [
+        (Patch(color=TINTS[0, k]), Line2D([], [], color=COLOURS[k], marker=_MARKERS[k], markersize=5, linestyle=""))
+        for k in (0, 1)
+    ]
+    handles += key.values()
+    # The names go in afterwards, since a legend may drop those that start with an underscore.
+    legend = ax.legend(
+        handles,
+        [""] * len(handles),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=drop / 9,
+        ncols=columns,
+        fontsize=9,
+        frameon=False,
+        columnspacing=1.5,
+    )
+    for text, name in zip(legend.get_texts(), [*names, *key], strict=True):
+        text.set(text=name, **PLAIN)
