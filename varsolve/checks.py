@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from varsolve.errors import InputError
+from varsolve.errors import InputError, LimitError
+from varsolve.limits import MAX_LENGTH
+
+
+def shown(value: Any) -> str:
+    """Return a user's value as it fits into a one-line message."""
+    text = " ".join(
+        line.strip() for line in repr(value.item() if isinstance(value, np.generic) else value).splitlines()
+    )
+    return text if len(text) <= 60 else text[:57] + "..."
 
 
 def one_of(value: Any, options: Collection[str], what: str) -> str:
@@ -17,21 +26,24 @@ def one_of(value: Any, options: Collection[str], what: str) -> str:
         return value
     close = get_close_matches(str(value).lower(), options, n=1)
     hint = f" (did you mean {close[0]!r}?)" if close else ""
-    raise InputError(f"unknown {what} {value!r}{hint}; choose from {', '.join(options)}")
+    raise InputError(f"unknown {what} {shown(value)}{hint}; choose from {', '.join(options)}")
 
 
 def number(value: Any, what: str, *, zero: bool = False) -> float:
     """Return a finite positive float, or with `zero` a non-negative one."""
-    valid = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    try:
+        valid = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:  # an integer past float64
+        valid = False
     if not valid or value < 0 or (value == 0 and not zero):
-        raise InputError(f"{what} must be a finite number {'>= 0' if zero else '> 0'}, not {value!r}")
+        raise InputError(f"{what} must be a finite number {'>= 0' if zero else '> 0'}, not {shown(value)}")
     return float(value)
 
 
 def count(value: Any, what: str) -> int:
     """Return a positive integer."""
     if not number(value, what).is_integer():
-        raise InputError(f"{what} must be a whole number, not {value!r}")
+        raise InputError(f"{what} must be a whole number, not {shown(value)}")
     return int(value)
 
 
@@ -43,6 +55,14 @@ def finite(values: Any, what: str) -> np.ndarray:
         raise InputError(f"{what} must be a rectangular array of real numbers") from None
     if not np.isfinite(array).all():
         raise InputError(f"{what} contains {'NaN' if np.isnan(array).any() else 'an infinite value'}")
+    return array
+
+
+def lengths(values: Any, what: str) -> np.ndarray:
+    """Return a finite float64 copy of coordinates or distances."""
+    array = finite(values, what)
+    if (largest := abs(array).max(initial=0)) > MAX_LENGTH:
+        raise LimitError(f"{what} reaches {largest:g}, past the limit of {MAX_LENGTH:g}; use larger units")
     return array
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from varsolve import checks
-from varsolve.errors import InputError
+from varsolve.errors import InputError, LimitError
+from varsolve.limits import MAX_LENGTH
 
 ROUNDING = 4 * np.finfo(float).eps  # lengths this close, relative to the coordinates behind them, count as equal
 NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf}
@@ -26,9 +27,12 @@ class Ball:
     def checked(cls, eps: Any, norm: Any, closed: Any) -> "Ball":
         """Return the ball for a user's values."""
         if not isinstance(closed, bool | np.bool_):
-            raise InputError(f"closed must be true or false, not {closed!r}")
+            raise InputError(f"closed must be true or false, not {checks.shown(closed)}")
         name = checks.one_of(str(norm).removesuffix(".0"), NORMS, "norm")
-        return cls(checks.number(eps, "eps", zero=True), NORMS[name], bool(closed))
+        eps = checks.number(eps, "eps", zero=True)
+        if eps and not 1 / MAX_LENGTH <= eps <= MAX_LENGTH:
+            raise LimitError(f"eps must be 0 or from {1 / MAX_LENGTH:g} to {MAX_LENGTH:g}; use other units")
+        return cls(eps, NORMS[name], bool(closed))
 
 
 def length(vectors: np.ndarray, norm: float) -> np.ndarray:
@@ -81,9 +85,9 @@ def _volume_beyond(corner: np.ndarray, norm: float) -> np.ndarray:
     if norm == 1:
         return (1 - corner.sum(axis=1)) ** d / math.factorial(d)
     if d == 2:
-        return _disc_beyond(*corner.T, 1.0)[0]
+        return _disc_beyond(corner[:, 0], corner[:, 1], 1.0)[0]
     # The divergence theorem gives the volume from the four faces, and Gauss–Bonnet the area of the curved one.
-    curved, flat = -np.pi, 0.0
+    curved, flat = np.full(len(corner), -np.pi), np.zeros(len(corner))
     for a, b, c in (np.roll(corner, k, axis=1).T for k in range(3)):
         area, angle = _disc_beyond(b, c, 1 - a * a)
         curved = curved + np.arctan2(np.sqrt(np.maximum(1 - a * a - b * b, 0)), a * b) - a * angle

@@ -12,7 +12,7 @@ from varsolve.errors import InputError
 class Kernel:
     """Perturbations x + ε·z, where z has the given density on the unit ball.
 
-    `density` maps displacements z of shape (n, d) to n values ≥ 0. It need not be normalised, and is uniform by default.
+    `density` maps displacements z of shape (n, d) to n values ≥ 0. It need not be normalised; the default is uniform.
     """
 
     name = "custom"

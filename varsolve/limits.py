@@ -9,6 +9,7 @@ from varsolve.errors import LimitError
 
 BYTES_PER_ARC = 130  # an arc of an explicit graph: the kernel, its normal form, the network and the flow
 BYTES_PER_CELL = 300
+MAX_LENGTH = 1e100  # the cubes of lengths, and of their inverses, must fit into float64
 MAX_STORED_ARCS = 2**30 - 1  # OR-tools numbers arcs and their reverses with 32-bit integers
 MAX_MESH_ARCS = 10**12  # a sweep over this many takes about a minute, and a solve takes about a hundred sweeps
 

@@ -84,7 +84,7 @@ class Problem:
 
         `classes` names class 0 and class 1. By default they are the values of `y`, sorted.
         """
-        classes = _two_classes(np.asarray(y)) if classes is None else _class_pair(classes)
+        classes = _two_classes(_labels(y)) if classes is None else _class_pair(classes)
         ball = Ball.checked(eps, norm, closed)
         return cls(atoms=_atoms(X, y, weights, classes), ball=ball, kernel=as_kernel(kernel), classes=classes)
 
@@ -106,7 +106,7 @@ class Problem:
         They are both functions from points (n, d) to n values, or both arrays of the mass in each cell, with axis k
         along coordinate k. Such arrays are their own mesh.
         """
-        box = np.atleast_2d(checks.finite(bounds, "bounds"))
+        box = np.atleast_2d(checks.lengths(bounds, "bounds"))
         if box.ndim != 2 or box.shape[1] != 2 or (box[:, 0] >= box[:, 1]).any():
             raise InputError("bounds must hold one pair [low, high] with low < high for each coordinate")
         if not 1 <= len(box) <= 3:
@@ -119,7 +119,7 @@ class Problem:
 
     @classmethod
     def from_kernel(cls, K: Any, site: Any, w0: Any, w1: Any) -> "Problem":
-        """Return the finite problem where point i sits on `site[i]`, has masses `w0[i]`, `w1[i]` and perturbs by `K[i]`.
+        """Return the problem where point i sits on `site[i]`, has masses `w0[i]`, `w1[i]` and perturbs by `K[i]`.
 
         `K` is dense or sparse, with a column for each site and rows that sum to 1.
         """
@@ -149,7 +149,9 @@ class Problem:
             raise InputError("a finite space has no coordinates, so points cannot be added to it")
         atoms = _atoms(X, y, weights, self.classes)
         if atoms.points.shape[1] != self.dimension:
-            raise InputError(f"the points have {atoms.points.shape[1]} coordinates, but the problem has {self.dimension}")
+            raise InputError(
+                f"the points have {atoms.points.shape[1]} coordinates, but the problem has {self.dimension}"
+            )
         if self.atoms is not None:
             atoms = Atoms.merged(np.r_[self.atoms.points, atoms.points], np.c_[self.atoms.mass, atoms.mass])
         return replace(self, atoms=atoms)
@@ -178,7 +180,9 @@ class Problem:
 def _cell_masses(rho0: Any, rho1: Any, d: int) -> np.ndarray:
     rho0, rho1 = checks.masses(rho0, "rho0"), checks.masses(rho1, "rho1")
     if rho0.shape != rho1.shape or rho0.ndim != d:
-        raise InputError(f"rho0 and rho1 must have one shape with {d} axes, like bounds, not {rho0.shape} and {rho1.shape}")
+        raise InputError(
+            f"rho0 and rho1 must have one shape with {d} axes, like bounds, not {rho0.shape} and {rho1.shape}"
+        )
     checks.total(rho0, rho1)
     return np.stack([rho0, rho1])
 
@@ -186,13 +190,21 @@ def _cell_masses(rho0: Any, rho1: Any, d: int) -> np.ndarray:
 def _class_pair(classes: Any) -> tuple[Any, Any]:
     names = np.asarray(classes, dtype=object)
     if names.shape != (2,) or names[0] == names[1] or not all(map(np.isscalar, names)):
-        raise InputError(f"classes must be two different names, not {classes!r}")
+        raise InputError(f"classes must be two different names, not {checks.shown(classes)}")
     first, second = (name.item() if isinstance(name, np.generic) else name for name in names)
     return first, second
 
 
+def _labels(y: Any) -> np.ndarray:
+    try:
+        labels = np.asarray(y)
+    except ValueError:
+        raise InputError("y must hold one label for each point") from None
+    return labels.astype(str) if labels.dtype.kind == "S" else labels
+
+
 def _two_classes(y: np.ndarray) -> tuple[Any, Any]:
-    values = set((y.astype(str) if y.dtype.kind == "S" else y).ravel().tolist())
+    values = set(y.ravel().tolist())
     if any(value is None or value != value for value in values):
         raise InputError("y contains NaN or None")
     found = sorted(values, key=lambda value: (isinstance(value, str), value))
@@ -204,8 +216,7 @@ def _two_classes(y: np.ndarray) -> tuple[Any, Any]:
 
 
 def _atoms(X: Any, y: Any, weights: Any, classes: tuple[Any, Any]) -> Atoms:
-    X, y = checks.finite(X, "X"), np.asarray(y)
-    y = y.astype(str) if y.dtype.kind == "S" else y
+    X, y = checks.lengths(X, "X"), _labels(y)
     if X.ndim == 0 or X.size == 0:
         raise InputError("X holds no points")
     weights = np.ones(len(X)) if weights is None else checks.masses(weights, "weights")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -83,7 +84,7 @@ class Solution:
         return f"Solution({figures}, status={self.status!r})"
 
     def _locate(self, X: Any) -> np.ndarray:
-        X, d = checks.finite(X, "X"), max(self.layout.dimension, 1)
+        X, d = checks.lengths(X, "X"), max(self.layout.dimension, 1)
         X = X.reshape(len(X), math.prod(X.shape[1:])) if X.ndim > 1 else X.reshape((-1, 1) if d == 1 else (1, -1))
         if X.shape[1] != d:
             raise InputError(f"X must have {d} coordinates in each row, not {X.shape[1]}")
@@ -115,8 +116,9 @@ class Solution:
         folder = Path(dir)
         folder.mkdir(parents=True, exist_ok=True)
         kind = next(name for name, kind in KINDS.items() if isinstance(self.layout, kind))
+        layout: Any = self.layout  # every kind is a dataclass
         arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
-        arrays |= {f"layout.{field.name}": getattr(self.layout, field.name) for field in fields(self.layout)}  # type: ignore[arg-type]
+        arrays |= {f"layout.{field.name}": getattr(layout, field.name) for field in fields(layout)}
         header = json.dumps({"summary": self.summary(), "layout": kind, "history": self.history})
         with replacing(folder / "solution.npz") as file:
             np.savez(file, format_version=FORMAT_VERSION, header=header, p0=self.attack.p0, p1=self.attack.p1, **arrays)
@@ -130,15 +132,17 @@ def load_solution(dir: str | PathLike[str]) -> Solution:
     path = Path(dir) / "solution.npz" if Path(dir).is_dir() else Path(dir)
     stored = read_npz(path)
     try:
-        if (version := int(stored["format_version"])) != FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}, but this varsolve reads {FORMAT_VERSION}; upgrade it")
+        if (version := operator.index(stored["format_version"])) != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, but this varsolve reads {FORMAT_VERSION}; upgrade it"
+            )
         header = json.loads(str(stored["header"]))
         summary = {key: value for key, value in header["summary"].items() if key not in ("gap", "status")}
         summary |= {"norm": summary["norm"] and float(summary["norm"]), "classes": tuple(summary["classes"])}
+        summary |= {name: stored[name] for name in _ARRAYS}
         layout = {key.removeprefix("layout."): value[()] for key, value in stored.items() if key.startswith("layout.")}
         return Solution(
             **summary,
-            **{name: stored[name] for name in _ARRAYS},
             layout=KINDS[header["layout"]](**layout),
             attack=Attack(stored["p0"], stored["p1"]),
             history=[(stage, value) for stage, value in header["history"]],

@@ -2,24 +2,22 @@
 
 import time
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from varsolve import checks
-from varsolve.certificate import Attack, certify
 from varsolve.discretize import Request, discretize
-from varsolve.engines.base import Answer, Method, Task
+from varsolve.engines.base import Method
 from varsolve.engines.cut import Cut
 from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
 from varsolve.errors import InputError
 from varsolve.limits import Limits
+from varsolve.minimise import minimise
 from varsolve.objective import Objective
 from varsolve.problem import Problem
 from varsolve.psi import DEFAULT_P, Cvar, as_psi
-from varsolve.rounding import best_superlevel_set
 from varsolve.solution import Solution
 
 METHODS: dict[str, type[Method]] = {"auto": Cut, "cut": Cut, "cvxpy": Cvxpy, "gradient": Gradient}
@@ -33,8 +31,6 @@ DEFAULTS: dict[str, Any] = {
     "mesh": None,
     "cells_per_eps": None,
 }
-_MAX_CHORDS = 64
-_MAX_CHORD_ARCS = 1e9
 
 
 def solve(
@@ -77,7 +73,9 @@ def solve(
     """
     started = time.perf_counter()
     if not isinstance(problem, Problem):
-        raise InputError(f"solve takes a Problem, not {type(problem).__name__}; see Problem.from_points and load_problem")
+        raise InputError(
+            f"solve takes a Problem, not {type(problem).__name__}; see Problem.from_points and load_problem"
+        )
     given = {"psi": psi, "objective": objective, "loss": loss, "method": method, "tol": tol}
     settings = DEFAULTS | dict(problem.settings) | {key: value for key, value in given.items() if value is not None}
     if mesh is not None or cells_per_eps is not None:
@@ -88,7 +86,7 @@ def solve(
 
     model = discretize(problem, request)
     discrete, goal = model.problem, request.objective
-    answer, rounded, attack = _minimise(request.task(discrete), engine)
+    answer, rounded, attack = minimise(request.task(discrete), engine)
     labels, sites = model.classifier(rounded)
     u = labels.astype(float) if np.array_equal(answer.u, rounded) else answer.u
     lost = discrete.on_sites([goal.losses(rows, labels) for rows in discrete.rows])
@@ -113,10 +111,10 @@ def solve(
         classes=problem.classes,
         psi=goal.psi.name,
         p=goal.psi.p if isinstance(goal.psi, Cvar) else None,
-        eps=ball and ball.eps,
-        norm=ball and ball.norm,
-        closed=ball and ball.closed,
-        kernel=ball and problem.kernel.name,
+        eps=ball.eps if ball else None,
+        norm=ball.norm if ball else None,
+        closed=ball.closed if ball else None,
+        kernel=problem.kernel.name if ball else None,
         objective=settings["objective"],
         loss=settings["loss"],
         method=engine.name,
@@ -134,7 +132,9 @@ def solve(
     )
     if solution.status != "optimal":
         remedy = "use method 'cut'" if engine.name != "cut" else "use a coarser mesh"
-        warnings.warn(f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}; raise tol or {remedy}", stacklevel=2)
+        warnings.warn(
+            f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}; raise tol or {remedy}", stacklevel=2
+        )
     return solution
 
 
@@ -153,21 +153,3 @@ def _request(settings: dict[str, Any], p: float | None, engine: Method, max_memo
         None if cells_per_eps is None else checks.number(cells_per_eps, "cells_per_eps"),
         engine.default_arcs,
     )
-
-
-def _minimise(task: Task, engine: Method) -> tuple[Answer, np.ndarray, Attack]:
-    """Return the engine's answer, its best superlevel set and its checked attack; a curved Ψ gains chords as needed."""
-    problem = task.problem
-    while True:
-        answer, objective = engine(task), task.objective
-        labels = best_superlevel_set(task.form, answer.u)[0]
-        attack = certify(task.form, answer.plans, problem.n_sites)
-        stored = sum(rows.arcs for rows in problem.rows) * len(objective.psi.terms())
-        if not objective.psi.curved or objective.risk(problem, labels) - attack.lower_bound <= task.tol:
-            return answer, labels, attack
-        shares = np.concatenate([objective.shares(rows, labels) for rows in problem.rows])
-        psi = objective.psi.refined(shares, np.concatenate([rows.mass for rows in problem.rows]))
-        affordable = min(2 * engine.default_arcs, _MAX_CHORD_ARCS if task.on_mesh else _MAX_CHORD_ARCS / 200)
-        if psi is None or len(psi.terms()) > _MAX_CHORDS or stored > affordable:
-            return answer, labels, attack
-        task = replace(task, objective=replace(objective, psi=psi))

@@ -31,7 +31,9 @@ def discretize(problem: Problem, request: Request) -> Model:
     fills_ball = isinstance(psi, Adversarial) or problem.kernel.name != "custom"
     if problem.ball.eps == 0 or (psi.sees_only_support and fills_ball):
         if request.uniform:
-            raise InputError("mesh and cells_per_eps have no effect here: these points are solved exactly, with no mesh")
+            raise InputError(
+                "mesh and cells_per_eps have no effect here: these points are solved exactly, with no mesh"
+            )
         return on_conflicts(problem.atoms, problem.ball, request)
     if problem.dimension > 3:
         raise LimitError(

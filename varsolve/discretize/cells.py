@@ -2,7 +2,7 @@
 
 With the exact share of each ball in each site, the discrete optimum is the risk of a real classifier: an upper bound.
 Keeping only the shares of balls that cover a site whole makes every discrete attack a real one: a lower bound. The two
-agree on a cell that one edge crosses, as it is split along that edge. Other cells are halved where they part the bounds.
+agree on a cell that one edge crosses, as it is split along that edge. Others are halved where they part the bounds.
 """
 
 import logging
@@ -16,9 +16,11 @@ from varsolve.certificate import certify
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.conflicts import close_pairs
 from varsolve.discretize.forest import Forest
+from varsolve.engines.cut import Cut
 from varsolve.engines.maxflow import minimum_cut
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
+from varsolve.minimise import minimise
 from varsolve.objective import Discrete
 from varsolve.problem import Atoms
 from varsolve.rows import SparseRows
@@ -65,6 +67,8 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
         if not len(leaves := _worst(forest, blame, budget)):
             break
         forest.split(leaves)
+    if objective.psi.curved:  # the first chords lie too far below Ψ for a close bound
+        floor = minimise(task, Cut())[2].lower_bound
     return _Cells(outer, floor, ceiling, proved=kernel.density is None)
 
 

@@ -81,7 +81,9 @@ class _Mesh:
         limits, cells, share = self.request.limits, self.mass[0].size, self.kernel.on_data
         limits.require("use a coarser mesh", arcs=3 * sum(rows.arcs for rows in problem.rows))
         data = problem.mass.sum(axis=0)
-        cell_share = self.grid.step.prod() / (geometry.ball_volume(self.grid.dimension, ball.norm) * ball.eps**self.grid.dimension)
+        cell_share = self.grid.step.prod() / (
+            geometry.ball_volume(self.grid.dimension, ball.norm) * ball.eps**self.grid.dimension
+        )
         result = []
         for rows in problem.rows:
             stored = rows.stored()
@@ -102,7 +104,7 @@ class _OnGrid(Model):
     lumping_error: float
 
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
-        """Estimate the error from balls that are smaller and larger by as far as a point can be from its cell's centre."""
+        """Estimate the error from balls that are smaller and larger by half the diagonal of a cell."""
         request, ball = self.mesh.request, self.ball
         if ball.eps == 0 or not self.problem.mass.any(axis=1).all():
             return self.lumping_error, False
@@ -113,7 +115,7 @@ class _OnGrid(Model):
             # A classifier with no boundary scores the same for every ball, but one with a boundary might overtake it.
             task = request.task(inner, tol=max(shift / ball.eps / 100, request.tol))
             change = max(change, risk - certify(task.form, Cut()(task).plans, inner.n_sites).lower_bound)
-        return change + self.lumping_error, False
+        return min(change + self.lumping_error, max(risk, 0.5 - risk)), False  # every optimum lies in [0, ½]
 
 
 def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kernel, request: Request) -> Model:
@@ -133,6 +135,8 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
     # An adversarial ball sees an atom together with its cell, so a site of its own would gain the atom nothing.
     own_sites = atoms.points[:0] if adversarial and ball.eps else atoms.points
     grid = Grid(low - (before + room) * step, step, np.array(mass.shape[1:]), own_sites)
-    slack = min(4 * geometry.ROUNDING * (1 + (abs(densities.bounds).max(axis=1) / np.ptp(densities.bounds, axis=1)).max()), 1e-7)
+    slack = min(
+        4 * geometry.ROUNDING * (1 + (abs(densities.bounds).max(axis=1) / np.ptp(densities.bounds, axis=1)).max()), 1e-7
+    )
     mesh = _Mesh(grid, mass, Atoms(atoms.points, atoms.mass / total), kernel, request, slack)
     return _OnGrid(mesh.discrete(ball), mesh, ball, cells.error / total)

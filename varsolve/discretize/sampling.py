@@ -14,6 +14,8 @@ from varsolve.problem import Densities, DensityFunction
 
 _DEFAULT_CELLS = {1: 2048, 2: 256, 3: 64}  # along the longest side
 _DEFAULT_ARCS = {1: 1e6, 2: 2e8, 3: 1e9}
+_HUGE_BALL_ARCS = 5e6  # for a ball far wider than the data, more arcs would go almost all to the empty cells around it
+_SMALL_BALL_ARCS = 1e6
 _NODES = {1: 8, 2: 2, 3: 2}  # Gauss points in a cell, along each axis
 
 
@@ -27,7 +29,7 @@ class Sample:
 
 
 def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> Sample:
-    """Return the densities on the mesh that the user chose, or on a default one; `stored` asks for a smaller default."""
+    """Return the densities on the user's mesh, or on a default one; `stored` asks for a smaller default."""
     sides = np.ptp(densities.bounds, axis=1)
     d = len(sides)
     budget = min(_DEFAULT_ARCS[d], request.default_arcs, 4e6 if stored else np.inf) / request.terms
@@ -70,10 +72,14 @@ def refuse_if_large(sides: np.ndarray, step: np.ndarray, ball: Ball, request: Re
 
 def _default_step(sides: np.ndarray, ball: Ball, budget: float) -> float:
     """Return a step that divides ε where one fits the budget, since the ball's edge then falls on cell centres."""
+    if ball.eps > 2 * geometry.length(sides, ball.norm):
+        budget = min(budget, _HUGE_BALL_ARCS)
     step = sides.max() / _DEFAULT_CELLS[len(sides)]
     while _arcs(sides, step, ball) > budget and step < max(ball.eps, sides.max()):
         step *= 1.05
-    return ball.eps / max(round(ball.eps / step), 1) if ball.eps > step / 2 else step
+    # A ball that stays inside its cell perturbs nothing, so a small one gets a finer mesh where that is cheap.
+    resolved = ball.eps > step / 2 or (ball.eps > 0 and _arcs(sides, ball.eps, ball) <= min(budget, _SMALL_BALL_ARCS))
+    return ball.eps / max(round(ball.eps / step), 1) if resolved else step
 
 
 def _merged(fine: Sample) -> Sample:
@@ -84,10 +90,15 @@ def _merged(fine: Sample) -> Sample:
 
 
 def _integrated(rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray, step: float) -> Sample:
-    """Integrate by Gauss's rule. The error is its distance from the midpoint rule, plus the Bayes risk lost in cells."""
+    """Integrate by Gauss's rule. The error is its distance from the midpoint rule, plus the rise in Bayes risk."""
     d = len(bounds)
     edges = [np.minimum(step * np.arange(max(math.ceil((b - a) / step - 1e-6), 1) + 1), b - a) for a, b in bounds]
-    volume = geometry.lattice_points([np.diff(x) / step for x in edges]).prod(axis=1) * step**d
+    cells = [len(x) - 1 for x in edges]
+    parts = max(_DEFAULT_CELLS[d] // (4 * max(cells)), 1)  # a coarse mesh must not miss the densities' shape
+    edges = [
+        np.interp(np.arange(n * parts + 1) / parts, np.arange(n + 1), x) for n, x in zip(cells, edges, strict=True)
+    ]
+    volume = geometry.lattice_points([np.diff(x) for x in edges]).prod(axis=1)
 
     def at(node: np.ndarray) -> np.ndarray:
         axes = [a + x[:-1] + np.diff(x) * (z + 1) / 2 for a, x, z in zip(bounds[:, 0], edges, node, strict=True)]
@@ -99,12 +110,15 @@ def _integrated(rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray
     for node, weights in zip(*rule, strict=True):
         part = at(node) * (weights / 2).prod()
         mass, bayes = mass + part, bayes + part.min(axis=0).sum()
-    error = abs(mass - at(np.zeros(d))).sum() + mass.min(axis=0).sum() - bayes
-    return Sample(mass.reshape(2, *(len(x) - 1 for x in edges)), np.full(d, step), float(error))
+    lumped = mass.reshape(2, *(k for n in cells for k in (n, parts))).sum(axis=tuple(range(2, 2 * d + 1, 2)))
+    error = abs(mass - at(np.zeros(d))).sum() + lumped.min(axis=0).sum() - bayes
+    return Sample(lumped, np.full(d, step), float(error))
 
 
 def _evaluate(function: DensityFunction, points: np.ndarray, name: str) -> np.ndarray:
     values = checks.masses(function(points), name)
     if values.size not in (1, len(points)):
-        raise InputError(f"{name} must map points of shape {points.shape} to one value each, not to shape {values.shape}")
+        raise InputError(
+            f"{name} must map points of shape {points.shape} to one value each, not to shape {values.shape}"
+        )
     return np.broadcast_to(values.ravel(), len(points))

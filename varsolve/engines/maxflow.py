@@ -4,12 +4,10 @@ Class 1 has arcs source → row (mass) and row → site (mass·C); class 0 has s
 """
 
 import numpy as np
-from ortools.graph.python.max_flow import SimpleMaxFlow
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from varsolve.certificate import ArcPlan, Plan
 from varsolve.engines.base import Answer, Task
+from varsolve.engines.network import Network
 from varsolve.rows import SparseRows
 
 _UNIT = 2.0**60  # the total mass is 1, and OR-tools counts in 64-bit integers
@@ -25,29 +23,16 @@ def minimum_cut(task: Task) -> Answer:
         reached[rows.label, rows.matrix.indices] = True
     # Each block lists its arcs to the sites, then those to the terminal.
     blocks = [_arcs(rows, start, source if rows.label else sink) for rows, start in zip(form, first, strict=False)]
-    tail, head, capacity = (np.concatenate([np.zeros(0, dtype), *parts]) for dtype, *parts in zip("iiq", *blocks, strict=True))
+    tail, head, capacity = (
+        np.concatenate([np.zeros(0, dtype), *parts]) for dtype, *parts in zip("iiq", *blocks, strict=True)
+    )
 
     useful = np.r_[reached.all(axis=0), np.ones(first[-1] - n_sites, bool)]  # flow passes only where both classes reach
-    live = np.flatnonzero(useful[tail] & useful[head] & (capacity > 0))
-    flow = np.zeros_like(capacity)
-    if len(live):
-        network = SimpleMaxFlow()
-        arcs = network.add_arcs_with_capacity(tail[live], head[live], capacity[live])
-        if (status := network.solve(source, sink)) != network.OPTIMAL:
-            raise RuntimeError(f"the max-flow solver stopped with status {status}")
-        flow[live] = network.flows(arcs)
-        del network
+    network = Network((tail, head, capacity), source, sink, first[-1], useful[tail] & useful[head])
+    free = network.free[:n_sites]
+    labels = network.cut(np.flatnonzero(task.problem.guess(network.source_side[:n_sites], free)))[:n_sites]
 
-    # Minimum cuts are the sets that hold the source and that no residual arc leaves. Sites that are free one by one
-    # need not be free together, so the guess is closed under those arcs too.
-    forward, backward = flow < capacity, flow > 0
-    ends = np.r_[tail[forward], head[backward]], np.r_[head[forward], tail[backward]]
-    residual = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(first[-1], first[-1]))
-    ones = _reachable(residual, np.array([source]))[:n_sites]
-    free = ~ones & ~_reachable(residual.T.tocsr(), np.array([sink]))[:n_sites]
-    labels = _reachable(residual, np.flatnonzero(task.problem.guess(ones, free)))[:n_sites]
-
-    used = np.split(flow / np.maximum(capacity, 1), np.cumsum([len(block[0]) for block in blocks]))
+    used = np.split(network.flow / np.maximum(capacity, 1), np.cumsum([len(block[0]) for block in blocks]))
     plans: list[Plan] = [ArcPlan(share[: rows.arcs]) for rows, share in zip(form, used, strict=False)]
     return Answer(labels.astype(float), plans, free)
 
@@ -59,12 +44,3 @@ def _arcs(rows: SparseRows, start: int, terminal: int) -> tuple[np.ndarray, np.n
     outer = np.r_[rows.matrix.indices, start + np.arange(n)].astype(np.int32)
     capacity = (np.r_[rows.mass[rows.row] * rows.matrix.data, rows.mass] * _UNIT).astype(np.int64)
     return (inner, outer, capacity) if rows.label else (outer, inner, capacity)
-
-
-def _reachable(graph: sparse.csr_array, starts: np.ndarray) -> np.ndarray:
-    """Return which nodes a path from one of `starts` reaches."""
-    n, size = graph.shape[0], graph.nnz + len(starts)
-    rooted = sparse.csr_array((np.ones(size), np.r_[graph.indices, starts], np.r_[graph.indptr, size]), (n + 1, n + 1))
-    found = np.zeros(n + 1, bool)
-    found[breadth_first_order(rooted, n, return_predecessors=False)] = True
-    return found[:n]

@@ -60,7 +60,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
-def _check_keys(table: Collection[str], allowed: Collection[str], required: Collection[str] = (), where: str = "") -> None:
+def _check_keys(
+    table: Collection[str], allowed: Collection[str], required: Collection[str] = (), where: str = ""
+) -> None:
     for key in table:
         checks.one_of(key, allowed, f"{where}key")
     for key in required:
@@ -68,23 +70,23 @@ def _check_keys(table: Collection[str], allowed: Collection[str], required: Coll
             raise InputError(f"the {where}key {key!r} is missing")
 
 
-def _from_arrays(arrays: dict[str, Any], perturbation: dict[str, Any]) -> Problem:
+def _from_arrays(content: dict[str, Any], perturbation: dict[str, Any]) -> Problem:
     if "eps" not in perturbation:
         raise InputError("eps is needed, in the units of the data")
     points, cells = ("X", "y", "weights"), ("rho0", "rho1", "bounds")
-    on_mesh = any(key in arrays for key in cells)
-    _check_keys(arrays, points + cells, cells if on_mesh else points[:2])
+    on_mesh = any(key in content for key in cells)
+    _check_keys(content, points + cells, cells if on_mesh else points[:2])
     if not on_mesh:
-        return Problem.from_points(**arrays, **perturbation)
-    if any(key in arrays for key in points):
+        return Problem.from_points(**content, **perturbation)
+    if any(key in content for key in points):
         raise InputError("an .npz holds either X, y and weights, or rho0, rho1 and bounds, not both")
-    return Problem.from_densities(**arrays, **perturbation)
+    return Problem.from_densities(**content, **perturbation)
 
 
-def _from_table(table: dict[str, Any], overrides: dict[str, Any]) -> Problem:
-    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError(f"it has format version {table['version']!r}, but this varsolve reads {FORMAT_VERSION}")
-    table = table | overrides
+def _from_table(content: dict[str, Any], perturbation: dict[str, Any]) -> Problem:
+    if content.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(f"it has format version {content['version']!r}, but this varsolve reads {FORMAT_VERSION}")
+    table = content | perturbation
     _check_keys(table, _KEYS, ["eps", "bounds"] if "density" in table else ["eps"])
     options = {key: table[key] for key in _PERTURBATION if key in table}
     classes = table.get("classes", [0, 1])
@@ -98,6 +100,8 @@ def _from_table(table: dict[str, Any], overrides: dict[str, Any]) -> Problem:
         np.array([classes[label] for label, _, _ in atoms], object),
         [weight for _, weight, _ in atoms],
     )
+    if len({x.shape for x in points[0]}) > 1:
+        raise InputError("the x of every [[atom]] must have the same number of coordinates")
     if components:
         d = len(np.atleast_2d(checks.finite(table["bounds"], "bounds")))
         rho = (_mixture([(w, entry) for label, w, entry in components if label == k], d) for k in (0, 1))

@@ -1,4 +1,4 @@
-"""The components from which a problem file mixes a density. Each returns a function of points (n, d) with integral 1."""
+"""The components from which a problem file mixes a density. Each is a function of points (n, d) with integral 1."""
 
 import math
 from collections.abc import Callable
