@@ -52,7 +52,29 @@ class RampPlan:
         return rows.received(offset, level, _affordable(rows, rows.sent(offset, level)[0]))[0]
 
 
-Plan = ArcPlan | RampPlan
+@dataclass(frozen=True, eq=False)
+class PatchedPlan:
+    """A ramp plan, except that the arcs `rows.on_ramp(offset, level, order, limit)` carry the shares `used`."""
+
+    base: RampPlan
+    used: np.ndarray
+    order: np.ndarray
+    limit: int
+
+    def deliver(self, rows: Rows) -> np.ndarray:
+        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
+        from varsolve.loops import ramp
+
+        offset, level = self.base.offset.astype(float), self.base.level.astype(float)
+        if np.bincount(self.order).max(initial=0) > 1:
+            raise ValueError("a plan may patch each row only once")
+        i, j, weight = rows.on_ramp(offset, level, self.order, self.limit)
+        change = weight * (np.clip(self.used, 0, 1) - ramp(offset[i] + level[j]))
+        mass = _affordable(rows, rows.sent(offset, level)[0] + np.bincount(i, change, len(offset)))
+        return np.maximum(rows.received(offset, level, mass)[0] + np.bincount(j, mass[i] * change, len(level)), 0)
+
+
+Plan = ArcPlan | RampPlan | PatchedPlan
 
 
 def _affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:

@@ -41,6 +41,15 @@ def _ramp(y: float, real: Any) -> tuple[float, float]:
 
 
 @_loop
+def ramp(y: Array) -> Array:
+    """Return f(y) in float64."""
+    out = np.empty(len(y))
+    for k in range(len(y)):
+        out[k] = _ramp(y[k], np.float64)[0]
+    return out
+
+
+@_loop
 def stencil_sum(strips: Array, offsets: Array, weights: Array, x: Array, out: Array) -> None:
     """Write Σ_k weights[k]·x[i + offsets[k]] to out[i]."""
     total = carray(_scratch(out), STRIP)
@@ -107,6 +116,20 @@ def stencil_increments(order: Array, starts: Array, stops: Array, line: Array, m
                 rise += mass[i + step] * min(line[k + step], max(1.0 - before, 0.0))
             k += size
         out[n] = rise
+
+
+@_loop
+def stencil_on_ramp(rows: Array, offsets: Array, here: Array, there: Array, reach: float, out: Array) -> int:
+    """Write the pairs (i, k) with |here[i] + there[i + offsets[k]]| < reach to `out` until it is full; return how many."""
+    found = 0
+    for i in rows:
+        if found + len(offsets) > len(out):
+            break
+        for k in range(len(offsets)):
+            if abs(here[i] + there[uint64(i + offsets[k])]) < reach:
+                out[found, 0], out[found, 1] = i, k
+                found += 1
+    return found
 
 
 @_loop

@@ -11,6 +11,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+NEAR_RAMP = 1.25  # the ramp is flat beyond ±1
+
 
 def capacity(weights: np.ndarray, p: float) -> np.ndarray:
     """Return min(K/p, 1), which for p = 0 is 1 on the support."""
@@ -72,6 +74,10 @@ class Rows(ABC):
     def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return Σ_i mass[i]·W[i,j]·f(offset[i] + level[j]), and its derivative."""
 
+    @abstractmethod
+    def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
+        """Return i, j and W[i,j] where |offset[i] + level[j]| < NEAR_RAMP, for the rows of `order` up to `limit` arcs."""
+
 
 @dataclass(frozen=True, eq=False)
 class SparseRows(Rows):
@@ -132,6 +138,11 @@ class SparseRows(Rows):
 
     def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _flow(self._transpose, level, offset, mass)
+
+    def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
+        arcs = self.matrix[order].tocoo()
+        near = np.flatnonzero(abs(offset[order[arcs.row]] + level[arcs.col]) < NEAR_RAMP)[:limit]
+        return order[arcs.row[near]], arcs.col[near], arcs.data[near]
 
 
 def _flow(W: sparse.csr_array, here: np.ndarray, there: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from varsolve import loops
 from varsolve.loops import STRIP
-from varsolve.rows import Rows, SparseRows, capacity
+from varsolve.rows import NEAR_RAMP, Rows, SparseRows, capacity
 
 _ARCS_PER_THREAD = 1_500_000  # less work than this is done before a thread has woken
 _ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at most
@@ -140,3 +140,8 @@ class StencilRows(Rows):
     def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         flow, slope = self._run(loops.stencil_flow, True, 2, level, offset, mass)
         return flow, slope
+
+    def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
+        pairs = np.empty((limit, 2), np.int32)
+        i, k = pairs[: loops.stencil_on_ramp(order, self._offsets, offset, level, NEAR_RAMP, pairs)].T
+        return i, i + self._offsets[k], self._weights[k]

@@ -1,6 +1,7 @@
 """What an engine is given, and what it returns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -62,7 +63,7 @@ class Answer:
     """A soft classifier, a plan for each block of the normal form, and the sites whose label the risk leaves free."""
 
     u: np.ndarray
-    plans: list[Plan]
+    plans: Sequence[Plan]
     free: np.ndarray
     history: list[tuple[str, float]] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ from varsolve.engines.base import Answer, Method, Task
 from varsolve.engines.maxflow import minimum_cut
 
 _SMALL = 200_000  # below this many arcs the stored graph is done before the sweeps have set up
-_SECONDS_PER_STORED_ARC = 2e-7
+_MAX_SWEEPS = 3000  # these cost about as much as a stored graph would
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,6 @@ class Cut(Method):
             return minimum_cut(task)
         from varsolve.engines.multilevel import sweep_to_tolerance
 
-        # Sweeps that have cost as much as the stored graph would have give way to it.
-        answer, gap = sweep_to_tolerance(task, budget=arcs * _SECONDS_PER_STORED_ARC)
+        overhead = 5e6  # a sweep's fixed cost, in arcs
+        answer, gap = sweep_to_tolerance(task, _MAX_SWEEPS * (arcs / (arcs + overhead) if fits else 1))
         return minimum_cut(task) if gap > task.tol and fits else answer

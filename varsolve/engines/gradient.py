@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from varsolve import checks
-from varsolve.certificate import Plan, certify
+from varsolve.certificate import RampPlan, certify
 from varsolve.engines.base import Answer, Method, Task
 from varsolve.errors import InputError
 from varsolve.rounding import best_superlevel_set
@@ -47,7 +47,7 @@ class Gradient(Method):
         return np.resize(u, n)
 
 
-def _descend_t(task: Task, steps: int, history: list[tuple[str, float]], until: float) -> tuple[np.ndarray, list[Plan]]:
+def _descend_t(task: Task, steps: int, history: list[tuple[str, float]], until: float) -> tuple[np.ndarray, list[RampPlan]]:
     """Return the best level set seen on the way from u = ½, and the best attack, which is the gradient's by-product."""
     from varsolve.engines.smoothing import Smoothed
 

@@ -1,20 +1,22 @@
-"""Minimum cut on a large mesh without storing an arc: Newton sweeps on smoothed flows, from coarse meshes to fine.
+"""Minimum cut on a large mesh without storing its arcs: Newton sweeps on smoothed flows, from coarse meshes to fine.
 
 A cut and a flow prove each other optimal once every node's excess has the sign of its side, and no arc across the cut
-is short of its capacity. The sweeps therefore aim not at zero excess but at a margin, κ·sinh(potential/width) times the
-mass nearby. Away from the boundary the sign is then right long before the sweeps have converged, in float32. Without
-smoothing the margin would not move the cut at all: it is a penalty whose minimiser has the cut as its zero level set.
+is short of its capacity. The sweeps therefore aim not at zero excess but at a margin that grows like the sinh of the
+node's potential. Away from the boundary the sign is then right long before the sweeps have converged, even in float32.
+Without smoothing the margin would not move the cut at all: it is a penalty whose minimiser has the cut as a level set.
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from varsolve import loops
-from varsolve.certificate import certify
+from varsolve.certificate import Plan, certify
 from varsolve.engines import pyramid
 from varsolve.engines.base import Answer, Task
+from varsolve.engines.patching import Patcher
 from varsolve.engines.smoothing import REAL, Smoothed
 from varsolve.rounding import best_superlevel_set
 
@@ -22,80 +24,140 @@ log = logging.getLogger(__name__)
 
 import os
 E = lambda k, d: type(d)(os.environ.get(k, d))
-_SWEEPS = E("IT", 10)  # between two looks at the gap
-_OMEGA = E("OM", 0.85)
+_SHORT_ROUND, _LONG_ROUND = E("IT", 12), 384  # sweeps between two looks at the gap
+_COARSE_SWEEPS = 300
 _COARSEST_RADIUS = 4
-_COARSE_ROUNDS = E("CR", 30)
-_MAX_ROUNDS = 300
-_UNDECIDED = E("UD", 1.5)  # beyond this potential a site is not tried with the other label
+_UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
+_PATCH_ARCS = 4_000_000
+_PATCH_BELOW = 3e-4  # at a larger gap the boundary is not yet in place
 
 
 @dataclass
 class _Margin:
-    kappa: float = E("K0", 0.03)
-    width: float = E("S0", 0.5)
+    """The excess to aim at, as a share of the mass nearby: κ·sinh(potential/width), about ½ at `steepness` widths."""
+
+    steepness: float = 4.0
+    width: float = 0.5
+
+    @property
+    def kappa(self) -> float:
+        return (1 + self.steepness / 64) ** -64  # the exponential of `loops.newton_step`
 
 
-class _Level:
-    """The sweeps on one mesh, and the best classifier that they have seen."""
+class _Mesh:
+    """The sweeps on one mesh, and the best classifier and attack that they have seen."""
 
     def __init__(self, flows: Smoothed, margin: _Margin) -> None:
         self.flows, self.margin = flows, margin
+        self.arcs = sum(rows.arcs for rows in flows.form)
         nearby = sum(rows.scatter(1 / np.maximum(rows.totals, 1)) for rows in flows.form)
         self.nearby = np.maximum(nearby / 2, 1e-20).astype(REAL)
         self.labels, self.risk = np.zeros(len(flows.level), bool), np.inf
-        self.cost = _SWEEPS * (5e-4 + 1e-8 * len(flows.level) + 1e-10 * sum(rows.arcs for rows in flows.form))
+        self.plans: Sequence[Plan] = flows.plans()
+        self.bound = -np.inf
+        self.largest_patch = min(self.arcs // 16, _PATCH_ARCS)
+        self.patch_arcs = min(self.arcs // 1000 + 1000, _PATCH_ARCS // 16)
         flows.fit_rows(margin.kappa, margin.width)
 
-    def sweep(self) -> None:
-        for k in range(_SWEEPS):
-            shape = self.margin.kappa, self.margin.width, _OMEGA if k < _SWEEPS - 2 else 0.0
+    @property
+    def gap(self) -> float:
+        return self.risk - self.bound
+
+    def offer(self, plans: Sequence[Plan], bound: float) -> None:
+        """Keep these plans if their bound is the best so far."""
+        if bound > self.bound:
+            self.plans, self.bound = plans, bound
+
+    def sweep(self, count: int) -> None:
+        """Step all sites, then all rows, `count` times. A longer round can be over-relaxed more, except at its end."""
+        for left in range(count, 0, -1):
+            omega = min(1 - E("W", 2.0) / count, 1 - 1 / left) if left > 2 else 0.0
+            shape = self.margin.kappa, self.margin.width, omega
             loops.newton_step(self.flows.level, *self.flows.site_excess(), self.nearby, shape)
             self.flows.fit_rows(*shape)
 
-    def measure(self) -> tuple[float, float]:
-        """Return the gap, and the part of it that more sweeps would close: excess of the wrong sign."""
-        flows = self.flows
-        labels, risk = best_superlevel_set(flows.form, flows.level / (2 * _UNDECIDED) + 0.5)
+    def consider(self, u: np.ndarray) -> None:
+        """Keep the best superlevel set of u if it is the best classifier so far."""
+        labels, risk = best_superlevel_set(self.flows.form, u)
         if risk < self.risk:
             self.labels, self.risk = labels, risk
+
+    def measure(self, all_levels: bool) -> tuple[float, float]:
+        """Return the gap, and the part of it that more sweeps would close: excess of the wrong sign."""
+        flows = self.flows
+        span = self.margin.width * self.margin.steepness if all_levels else _UNDECIDED
+        self.consider(flows.level.astype(float) / (2 * span) + 0.5)
         excess = [flows.site_excess()[0], *(rows.mass * flows.row_excess(k)[0] for k, rows in enumerate(flows.form))]
         supply = sum(rows.mass.sum() for rows in flows.form if rows.label)
         bound = supply - sum(np.maximum(e, 0).sum(dtype=float) for e in excess)
         sides = flows.level, *flows.potential
         unsettled = sum(np.maximum(-np.sign(x) * e, 0).sum(dtype=float) for x, e in zip(sides, excess, strict=True))
-        return self.risk - max(bound, 0), unsettled
+        self.offer(flows.plans(), max(bound, 0))
+        return self.risk - bound, unsettled
 
     def sharpen(self) -> None:
-        self.flows.scale(E("F", 1.5))
-        self.margin.width *= E("SF", 1.4)
-        self.margin.kappa /= E("KF", 1.5)
-        self.flows.fit_rows(self.margin.kappa, self.margin.width)
+        """Double the potentials against the ramp, and lower the margin near the boundary."""
+        margin = self.margin
+        if margin.width < E("WM", 20):  # beyond this, float32 no longer resolves the ramp
+            steepness = min(1.4 * margin.steepness, 24)
+            margin.steepness, margin.width = steepness, 2 * margin.width * margin.steepness / steepness
+            self.flows.scale(2)
+            self.flows.fit_rows(margin.kappa, margin.width)
 
-    def run(self, target: float, rounds: int) -> float:
-        """Sweep and sharpen until the gap is below `target`, and return the gap."""
-        gap = np.inf
-        for r in range(rounds):
-            self.sweep()
-            gap, unsettled = self.measure()
-            log.info("%s sites, gap %.1e", f"{len(self.flows.level):,}", gap)
-            if E("V", 0): print(len(self.flows.level), r, self.margin, "gap %.1e bad %.1e risk %.7f max %.0f" % (gap, unsettled, self.risk, abs(self.flows.level).max()))
-            if gap <= target:
-                break
-            if unsettled < E("RAT", 0.3) * gap and self.margin.width < 200:
+    def patch(self, most: int, target: float) -> None:
+        """Try to finish with the smallest exact max-flow that might, from `patch_arcs` up to `most` arcs."""
+        if (arcs := self.patch_arcs) > most:
+            return
+        patcher = Patcher(self.flows)
+        while (patched := patcher.patch(arcs, target)) is None and arcs < most:
+            arcs = min(3 * arcs, most)
+        if patched is not None:
+            self.consider(patched[0].astype(float))
+            self.offer(patched[1], certify(self.flows.form, patched[1], len(self.labels)).lower_bound)
+            self.patch_arcs = min(2 * arcs, self.largest_patch)
+            if E("V", 0): print('  patch', arcs, self.gap)
+
+    def run(self, target: float, sweeps: float, finest: bool) -> None:
+        """Sweep and sharpen until the gap is below `target` or the sweeps are spent."""
+        count = patience = _SHORT_ROUND
+        gap = gap_when_sharpened = np.inf
+        done, next_large_patch = 0, E("NP", 84)
+        while done < sweeps:
+            self.sweep(count)
+            done += count
+            previous, (gap, unsettled) = gap, self.measure(all_levels=count > _SHORT_ROUND)
+            log.info("%s sites, gap %.1e", f"{len(self.labels):,}", self.gap)
+            if E("V", 0): print(len(self.labels), done, self.margin, "gap %.1e bad %.1e risk %.7f" % (gap, unsettled, self.risk))
+            stalled = gap > previous / 2
+            if finest and target < self.gap and gap < _PATCH_BELOW:
+                if stalled and done >= next_large_patch:
+                    self.patch(self.largest_patch, target)
+                    next_large_patch = 1.3 * done
+                elif unsettled < gap / 2:
+                    self.patch(min(self.arcs // E("SP", 200), self.largest_patch), target)
+            if self.gap <= target:
+                return
+            settled = unsettled < (0.3 if stalled else E("R2", 0.05)) * gap
+            if (settled and count >= patience) or (gap > 0.8 * previous and count > patience):
+                if gap > gap_when_sharpened / 2:  # the last sharpening did not pay, so sweep for longer after this one
+                    patience = min(2 * patience, _LONG_ROUND // 2)
                 self.sharpen()
-        return gap
+                gap_when_sharpened, gap, count = gap, np.inf, max(_SHORT_ROUND, patience // 2)
+            elif stalled:
+                count = min(2 * count, _LONG_ROUND)
 
 
-def sweep_to_tolerance(task: Task, budget: float) -> tuple[Answer, float]:
-    """Return the best answer within about `budget` seconds, by a model of the work, and its gap."""
+def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
+    """Return the best answer within about this many sweeps of the finest mesh, and its gap."""
     meshes, margin = [Smoothed(task.form, task.problem.n_sites)], _Margin()
     while pyramid.radius(meshes[-1].form) > _COARSEST_RADIUS:
         meshes.append(pyramid.coarsen(meshes[-1]))
     while len(meshes) > 1:
         coarse = meshes.pop()
-        _Level(coarse, margin).run(max(task.tol, E("A", 1e-2) / pyramid.radius(coarse.form) ** 2), _COARSE_ROUNDS)
+        # A coarse mesh is off by about 1/radius² anyway, and detail below that does not carry over.
+        target = max(task.tol, E("A", 1e-2) / pyramid.radius(coarse.form) ** 2)
+        _Mesh(coarse, margin).run(target, _COARSE_SWEEPS, finest=False)
         pyramid.refine(coarse, meshes[-1])
-    level = _Level(meshes[0], margin)
-    gap = level.run(0.9 * task.tol, min(int(budget / level.cost) + 1, E("MAX", _MAX_ROUNDS)))
-    return Answer(task.filled(level.labels), level.flows.plans(), task.unreached), gap
+    mesh = _Mesh(meshes[0], margin)
+    mesh.run(0.9 * task.tol, min(sweeps, E("MAX", 9999) * 10), finest=True)
+    return Answer(task.filled(mesh.labels), mesh.plans, task.unreached), mesh.gap

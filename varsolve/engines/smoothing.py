@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from varsolve import loops
-from varsolve.certificate import Plan, RampPlan
+from varsolve.certificate import RampPlan
 from varsolve.rows import Rows
 
 REAL = np.float32  # the certificate is recomputed in float64
@@ -32,7 +32,7 @@ class Smoothed:
         sign = self.form[k].sign
         return sign * self.potential[k] - self._shift[k], -sign * self.level
 
-    def plans(self) -> list[Plan]:
+    def plans(self) -> list[RampPlan]:
         """Return the current flows."""
         return [RampPlan(*self._arguments(k)) for k in range(len(self.form))]
 
