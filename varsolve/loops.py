@@ -49,7 +49,7 @@ def ramp(y: Array) -> Array:
     return out
 
 
-@_loop
+@njit(cache=True, nogil=True, fastmath={"contract"})  # with reordering, LLVM vectorises the wrong loop
 def stencil_sum(strips: Array, offsets: Array, weights: Array, x: Array, out: Array) -> None:
     """Write Σ_k weights[k]·x[i + offsets[k]] to out[i]."""
     total = carray(_scratch(out), STRIP)
@@ -101,7 +101,9 @@ def sparse_flow(
 
 
 @_loop
-def stencil_increments(order: Array, starts: Array, stops: Array, line: Array, mass: Array, t: Array, out: Array) -> None:
+def stencil_increments(
+    order: Array, starts: Array, stops: Array, line: Array, mass: Array, t: Array, out: Array
+) -> None:
     """Add the sites of `order` one by one to the sums t, and write each one's rise in Σ mass·min(t, 1) to `out`.
 
     Site j adds consecutive pieces of `line` to t[j + starts[r] : j + stops[r]] for each run r.

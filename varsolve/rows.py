@@ -42,6 +42,11 @@ class Rows(ABC):
         """The number of weights of rows with mass."""
 
     @property
+    def swept_arcs(self) -> int:
+        """The number of weights that a pass over the rows or the sites visits."""
+        return self.arcs
+
+    @property
     @abstractmethod
     def totals(self) -> np.ndarray | float:
         """The row sums of W."""

@@ -44,17 +44,19 @@ class StencilRows(Rows):
         return tuple(cls(label, w.ravel(), site, w.shape, stencil, n_sites) for label, w in enumerate(mass) if w.any())
 
     @cached_property
-    def _offsets(self) -> np.ndarray:
+    def offsets(self) -> np.ndarray:
+        """The stencil's non-zero entries as steps in the flattened mesh, in increasing order."""
         strides = np.array([math.prod(self.shape[k + 1 :]) for k in range(len(self.shape))])
         return (np.argwhere(self.stencil) - np.array(self.stencil.shape) // 2) @ strides
 
     @cached_property
-    def _weights(self) -> np.ndarray:
+    def weights(self) -> np.ndarray:
+        """The weight at each of the `offsets`."""
         return self.stencil[self.stencil != 0]
 
     @cached_property
     def _guard(self) -> int:
-        return (int(abs(self._offsets).max(initial=0)) // STRIP + 2) * STRIP
+        return (int(abs(self.offsets).max(initial=0)) // STRIP + 2) * STRIP
 
     @cached_property
     def _row_strips(self) -> np.ndarray:
@@ -63,7 +65,7 @@ class StencilRows(Rows):
     @cached_property
     def _site_strips(self) -> np.ndarray:
         reached = np.zeros(len(self._padded(self.mass)) // STRIP, bool)
-        for shift in np.union1d(self._offsets // STRIP, -(-self._offsets // STRIP)):
+        for shift in np.union1d(self.offsets // STRIP, -(-self.offsets // STRIP)):
             reached[self._row_strips // STRIP + shift] = True
         start = np.flatnonzero(reached) * STRIP
         return start[(start >= self._guard) & (start < self._guard + len(self.mass))]
@@ -78,10 +80,10 @@ class StencilRows(Rows):
     def _run(self, loop: Callable[..., None], to_sites: bool, outputs: int, *inputs: np.ndarray) -> list[np.ndarray]:
         """Run a stencil loop over the rows or the sites, on all cores, in the precision of the first input."""
         dtype = inputs[0].dtype
-        strips, offsets = (self._site_strips, -self._offsets) if to_sites else (self._row_strips, self._offsets)
+        strips, offsets = (self._site_strips, -self.offsets) if to_sites else (self._row_strips, self.offsets)
         padded = [self._padded(x, dtype) for x in inputs]
         results = [np.zeros(len(padded[0]) + self.n_sites - len(self.mass), dtype) for _ in range(outputs)]
-        arguments = (offsets, self._weights.astype(dtype), *padded, *results)
+        arguments = (offsets, self.weights.astype(dtype), *padded, *results)
         arcs = len(strips) * STRIP * len(offsets)
         threads = max(1, min(numba.config.NUMBA_NUM_THREADS, arcs // _ARCS_PER_THREAD))
         step = max(1, -(-len(strips) // (threads * (1 + arcs // (threads * _ARCS_PER_CALL)))))
@@ -97,11 +99,15 @@ class StencilRows(Rows):
 
     @property
     def arcs(self) -> int:
-        return int(np.count_nonzero(self.mass)) * len(self._weights)
+        return int(np.count_nonzero(self.mass)) * len(self.weights)
+
+    @property
+    def swept_arcs(self) -> int:
+        return (len(self._row_strips) + len(self._site_strips)) * STRIP * len(self.weights) // 2
 
     @property
     def totals(self) -> float:
-        return float(self._weights.sum())
+        return float(self.weights.sum())
 
     def gather(self, x: np.ndarray) -> np.ndarray:
         return self._run(loops.stencil_sum, False, 1, np.asarray(x, float))[0]
@@ -117,15 +123,15 @@ class StencilRows(Rows):
 
     def stored(self) -> SparseRows:
         cells = np.flatnonzero(self.mass)
-        indptr = np.r_[0, np.cumsum(self.mass > 0)] * len(self._offsets)
-        columns = (cells[:, None] + self._offsets).ravel()
-        matrix = sparse.csr_array((np.tile(self._weights, len(cells)), columns, indptr), (len(self.mass), self.n_sites))
+        indptr = np.r_[0, np.cumsum(self.mass > 0)] * len(self.offsets)
+        columns = (cells[:, None] + self.offsets).ravel()
+        matrix = sparse.csr_array((np.tile(self.weights, len(cells)), columns, indptr), (len(self.mass), self.n_sites))
         return SparseRows(self.label, self.mass, self.site, matrix)
 
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
-        offsets = -self._offsets[::-1]
+        offsets = -self.offsets[::-1]
         first = np.r_[True, np.diff(offsets) != 1]
-        runs = offsets[first], offsets[np.roll(first, -1)] + 1, self._weights[::-1].copy()
+        runs = offsets[first], offsets[np.roll(first, -1)] + 1, self.weights[::-1].copy()
         is_cell = order < len(self.mass)
         rises, result = np.empty(is_cell.sum()), np.zeros(len(order))
         mass, t = self._padded(self.mass), self._padded(self.gather(start))
@@ -143,5 +149,5 @@ class StencilRows(Rows):
 
     def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
         pairs = np.empty((limit, 2), np.int32)
-        i, k = pairs[: loops.stencil_on_ramp(order, self._offsets, offset, level, NEAR_RAMP, pairs)].T
-        return i, i + self._offsets[k], self._weights[k]
+        i, k = pairs[: loops.stencil_on_ramp(order, self.offsets, offset, level, NEAR_RAMP, pairs)].T
+        return i, i + self.offsets[k], self.weights[k]

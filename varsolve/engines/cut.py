@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from varsolve.engines.base import Answer, Method, Task
 from varsolve.engines.maxflow import minimum_cut
 
-_SMALL = 200_000  # below this many arcs the stored graph is done before the sweeps have set up
-_MAX_SWEEPS = 3000  # these cost about as much as a stored graph would
+_SWEEPS_PER_STORED_CUT = 3000  # a stored arc costs about as much as this many swept ones
+_SWEEP_OVERHEAD = 5e6  # the fixed cost of a sweep, in arcs
+_USUAL_SWEEPS = 100
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,14 @@ class Cut(Method):
     name = "cut"
 
     def __call__(self, task: Task) -> Answer:
-        arcs, fits = task.arcs, task.limits.fits(arcs=task.arcs)
-        if self.stored or not task.on_mesh or (fits and arcs < _SMALL):
+        if self.stored or not task.on_mesh:
+            return minimum_cut(task)
+        # Sweeps may spend what the stored graph would cost, and then give way to it.
+        fits, swept = task.limits.fits(arcs=task.arcs), sum(rows.swept_arcs for rows in task.form)
+        sweeps = _SWEEPS_PER_STORED_CUT * (task.arcs / (swept + _SWEEP_OVERHEAD) if fits else 1)
+        if sweeps < _USUAL_SWEEPS:
             return minimum_cut(task)
         from varsolve.engines.multilevel import sweep_to_tolerance
 
-        overhead = 5e6  # a sweep's fixed cost, in arcs
-        answer, gap = sweep_to_tolerance(task, _MAX_SWEEPS * (arcs / (arcs + overhead) if fits else 1))
+        answer, gap = sweep_to_tolerance(task, sweeps)
         return minimum_cut(task) if gap > task.tol and fits else answer

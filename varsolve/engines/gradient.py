@@ -41,13 +41,17 @@ class Gradient(Method):
 
     def _starting_point(self, task: Task) -> np.ndarray:
         n = task.problem.n_sites
-        u = checks.finite(self.start(task.problem.sites.points) if callable(self.start) else self.start, "start").ravel()
+        u = checks.finite(
+            self.start(task.problem.sites.points) if callable(self.start) else self.start, "start"
+        ).ravel()
         if len(u) not in (1, n) or u.min() < 0 or u.max() > 1:
             raise InputError(f"start must be one value in [0, 1], or one for each of the {n} sites")
         return np.resize(u, n)
 
 
-def _descend_t(task: Task, steps: int, history: list[tuple[str, float]], until: float) -> tuple[np.ndarray, list[RampPlan]]:
+def _descend_t(
+    task: Task, steps: int, history: list[tuple[str, float]], until: float
+) -> tuple[np.ndarray, list[RampPlan]]:
     """Return the best level set seen on the way from u = ½, and the best attack, which is the gradient's by-product."""
     from varsolve.engines.smoothing import Smoothed
 

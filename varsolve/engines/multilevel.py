@@ -22,9 +22,7 @@ from varsolve.rounding import best_superlevel_set
 
 log = logging.getLogger(__name__)
 
-import os
-E = lambda k, d: type(d)(os.environ.get(k, d))
-_SHORT_ROUND, _LONG_ROUND = E("IT", 12), 384  # sweeps between two looks at the gap
+_SHORT_ROUND, _LONG_ROUND = 12, 384  # sweeps between two looks at the gap
 _COARSE_SWEEPS = 300
 _COARSEST_RADIUS = 4
 _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
@@ -71,7 +69,7 @@ class _Mesh:
     def sweep(self, count: int) -> None:
         """Step all sites, then all rows, `count` times. A longer round can be over-relaxed more, except at its end."""
         for left in range(count, 0, -1):
-            omega = min(1 - E("W", 2.0) / count, 1 - 1 / left) if left > 2 else 0.0
+            omega = min(1 - 2.0 / count, 1 - 1 / left) if left > 2 else 0.0
             shape = self.margin.kappa, self.margin.width, omega
             loops.newton_step(self.flows.level, *self.flows.site_excess(), self.nearby, shape)
             self.flows.fit_rows(*shape)
@@ -79,7 +77,7 @@ class _Mesh:
     def consider(self, u: np.ndarray) -> None:
         """Keep the best superlevel set of u if it is the best classifier so far."""
         labels, risk = best_superlevel_set(self.flows.form, u)
-        if risk < self.risk:
+        if risk < self.risk * (1 - 1e-12):
             self.labels, self.risk = labels, risk
 
     def measure(self, all_levels: bool) -> tuple[float, float]:
@@ -98,7 +96,7 @@ class _Mesh:
     def sharpen(self) -> None:
         """Double the potentials against the ramp, and lower the margin near the boundary."""
         margin = self.margin
-        if margin.width < E("WM", 20):  # beyond this, float32 no longer resolves the ramp
+        if margin.width < 20:  # beyond this, float32 no longer resolves the ramp
             steepness = min(1.4 * margin.steepness, 24)
             margin.steepness, margin.width = steepness, 2 * margin.width * margin.steepness / steepness
             self.flows.scale(2)
@@ -109,35 +107,35 @@ class _Mesh:
         if (arcs := self.patch_arcs) > most:
             return
         patcher = Patcher(self.flows)
-        while (patched := patcher.patch(arcs, target)) is None and arcs < most:
+        while (patched := patcher.patch(arcs, target, self.labels)) is None and arcs < most:
             arcs = min(3 * arcs, most)
         if patched is not None:
             self.consider(patched[0].astype(float))
             self.offer(patched[1], certify(self.flows.form, patched[1], len(self.labels)).lower_bound)
             self.patch_arcs = min(2 * arcs, self.largest_patch)
-            if E("V", 0): print('  patch', arcs, self.gap)
 
     def run(self, target: float, sweeps: float, finest: bool) -> None:
         """Sweep and sharpen until the gap is below `target` or the sweeps are spent."""
         count = patience = _SHORT_ROUND
         gap = gap_when_sharpened = np.inf
-        done, next_large_patch = 0, E("NP", 84)
+        done, next_large_patch = 0, 84
         while done < sweeps:
             self.sweep(count)
             done += count
             previous, (gap, unsettled) = gap, self.measure(all_levels=count > _SHORT_ROUND)
             log.info("%s sites, gap %.1e", f"{len(self.labels):,}", self.gap)
-            if E("V", 0): print(len(self.labels), done, self.margin, "gap %.1e bad %.1e risk %.7f" % (gap, unsettled, self.risk))
             stalled = gap > previous / 2
+            if unsettled > 3 * gap:  # it is noise in a region of ties, where the sign does not matter
+                unsettled = gap / 4
             if finest and target < self.gap and gap < _PATCH_BELOW:
                 if stalled and done >= next_large_patch:
                     self.patch(self.largest_patch, target)
                     next_large_patch = 1.3 * done
                 elif unsettled < gap / 2:
-                    self.patch(min(self.arcs // E("SP", 200), self.largest_patch), target)
+                    self.patch(min(self.arcs // 200, self.largest_patch), target)
             if self.gap <= target:
                 return
-            settled = unsettled < (0.3 if stalled else E("R2", 0.05)) * gap
+            settled = unsettled < (0.3 if stalled else 0.2) * gap
             if (settled and count >= patience) or (gap > 0.8 * previous and count > patience):
                 if gap > gap_when_sharpened / 2:  # the last sharpening did not pay, so sweep for longer after this one
                     patience = min(2 * patience, _LONG_ROUND // 2)
@@ -155,9 +153,12 @@ def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
     while len(meshes) > 1:
         coarse = meshes.pop()
         # A coarse mesh is off by about 1/radius² anyway, and detail below that does not carry over.
-        target = max(task.tol, E("A", 1e-2) / pyramid.radius(coarse.form) ** 2)
+        target = max(task.tol, 3e-3 / pyramid.radius(coarse.form) ** 2)
         _Mesh(coarse, margin).run(target, _COARSE_SWEEPS, finest=False)
         pyramid.refine(coarse, meshes[-1])
     mesh = _Mesh(meshes[0], margin)
-    mesh.run(0.9 * task.tol, min(sweeps, E("MAX", 9999) * 10), finest=True)
+    # Among equally good classifiers the first one stays, and the plain Bayes classifier looks most sensible.
+    everywhere = np.ones(task.problem.n_sites, bool)
+    mesh.consider(task.problem.guess(everywhere, everywhere).astype(float))
+    mesh.run(0.9 * task.tol, sweeps, finest=True)
     return Answer(task.filled(mesh.labels), mesh.plans, task.unreached), mesh.gap

@@ -22,29 +22,35 @@ class Patcher:
         self.arguments = [(base.offset.astype(float), base.level.astype(float)) for base in self.bases]
         self.first = np.cumsum([self.n_sites] + [len(rows.mass) for rows in self.form])
         self.orders, excess = [], [np.zeros(self.n_sites)]
-        for rows, potential, arguments in zip(self.form, flows.potential, self.arguments, strict=True):
+        for rows, potential, (offset, level) in zip(self.form, flows.potential, self.arguments, strict=True):
             present = np.flatnonzero(rows.mass)
             self.orders.append(present[np.argsort(abs(potential[present]))])
-            excess[0] += rows.sign * rows.received(*arguments, rows.mass)[0]
-            excess.append(rows.sign * rows.mass * (1 - rows.sent(*arguments)[0]))
+            excess[0] += rows.sign * rows.received(offset, level, rows.mass)[0]
+            excess.append(rows.sign * rows.mass * (1 - rows.sent(offset, level)[0]))
         self.excess, self.side = np.concatenate(excess), np.concatenate([flows.level, *flows.potential]) > 0
 
-    def patch(self, arcs: int, target: float) -> tuple[np.ndarray, list[PatchedPlan]] | None:
+    def patch(self, arcs: int, target: float, best: np.ndarray) -> tuple[np.ndarray, list[PatchedPlan]] | None:
         """Return the labels and flows of a minimum cut on at most `arcs` arcs, with all other flows as they are.
 
-        Return None at once if more excess than `target` has the wrong sign out of those arcs' reach.
+        Return None at once if more excess than `target` is out of those arcs' reach at sites whose `best` label it opposes.
         """
         limit, n = arcs // len(self.form), len(self.excess)
-        found = [rows.on_ramp(*a, order, limit) for rows, a, order in zip(self.form, self.arguments, self.orders, strict=True)]
+        found = [
+            rows.on_ramp(*a, order, limit)
+            for rows, a, order in zip(self.form, self.arguments, self.orders, strict=True)
+        ]
         touched = np.zeros(n, bool)
         for start, (i, j, _) in zip(self.first, found, strict=False):
             touched[start:][i] = touched[j] = True
-        if abs(self.excess[~touched & (self.side != (self.excess > 0))]).sum() > target:
+        at_sites = self.excess[: self.n_sites]
+        if abs(at_sites[~touched[: self.n_sites] & (best != (at_sites > 0))]).sum() > target:
             return None
 
         blocks = [
             (*(int(start) + i, j)[:: rows.sign], _UNIT * rows.mass[i] * weight, loops.ramp(offset[i] + level[j]))
-            for rows, start, (offset, level), (i, j, weight) in zip(self.form, self.first, self.arguments, found, strict=False)
+            for rows, start, (offset, level), (i, j, weight) in zip(
+                self.form, self.first, self.arguments, found, strict=False
+            )
         ]
         tail, head, capacity, used = map(np.concatenate, zip(*blocks, strict=True))
         nodes, supply = np.flatnonzero(touched), _UNIT * self.excess[touched]
