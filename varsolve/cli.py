@@ -6,13 +6,16 @@ import json
 import logging
 import re
 import sys
+import threading
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
 from varsolve.errors import InputError, LimitError
+from varsolve.text import printable
 
 _PERTURBATION = ("eps", "norm", "closed", "kernel")
 _SETTINGS = ("psi", "p", "objective", "loss", "method", "tol", "mesh", "cells_per_eps")
@@ -24,16 +27,35 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Progress(logging.Handler):
-    """Shows the library's progress on stderr, at most every two seconds, so that short work stays silent."""
+    """Shows the library's latest message on stderr every two seconds, so that short work stays silent."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.started = self.shown = time.monotonic()
+        self.message, self.finished = "setting up", threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (now := time.monotonic()) - self.shown >= 2:
-            self.shown = now
-            print(f"[{now - self.started:4.0f} s] {record.getMessage()}", file=sys.stderr, flush=True)
+        self.message = record.getMessage()
+
+    def show(self) -> None:
+        started = time.monotonic()
+        while not self.finished.wait(2):
+            print(f"[{time.monotonic() - started:4.0f} s] {self.message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Send progress and warnings to stderr."""
+    log, progress = logging.getLogger("varsolve"), _Progress()
+    log.setLevel(logging.INFO)
+    log.addHandler(progress)
+    threading.Thread(target=progress.show, daemon=True).start()
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"varsolve: warning: {message}", file=sys.stderr)
+            yield
+    finally:
+        progress.finished.set()
+        log.removeHandler(progress)
 
 
 def _size(text: str) -> float:
@@ -124,21 +146,15 @@ def _default_folder(source: Path, summary: dict[str, Any]) -> Path:
 
 
 def _fail(message: object, status: int) -> int:
-    from varsolve.text import printable
-
     print(f"varsolve: {printable(message)}", file=sys.stderr)
     return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 0 with a result, 2 for bad input, 3 past a limit."""
-    log, progress = logging.getLogger("varsolve"), _Progress()
-    log.setLevel(logging.INFO)
-    log.addHandler(progress)
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"varsolve: warning: {message}", file=sys.stderr)
-            args = _parser().parse_args(argv)
+        args = _parser().parse_args(argv)
+        with _reporting():
             args.run(args)
     except (InputError, OSError) as error:
         return _fail(error, 2)
@@ -148,6 +164,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("out of memory; use a coarser mesh or a smaller eps", 3)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
-    finally:
-        log.removeHandler(progress)
     return 0

@@ -17,7 +17,7 @@ from varsolve.objective import Discrete
 from varsolve.problem import Atoms, Densities
 from varsolve.psi import Adversarial
 from varsolve.rows import Rows, SparseRows
-from varsolve.sites import Grid
+from varsolve.sites import Grid, Sites
 from varsolve.stencil import StencilRows
 
 
@@ -103,6 +103,13 @@ class _OnGrid(Model):
     ball: Ball
     lumping_error: float
 
+    def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
+        grid = self.mesh.grid
+        if self.ball.eps and isinstance(self.mesh.request.objective.psi, Adversarial):
+            # Any ball that meets an atom's cell may see the atom too, so the two share a label. That costs nothing.
+            labels = np.r_[labels[: grid.shape.prod()], labels[grid.cell(grid.atoms)]]
+        return labels, grid
+
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         """Estimate the error from balls that are smaller and larger by half the diagonal of a cell."""
         request, ball = self.mesh.request, self.ball
@@ -132,9 +139,7 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
     refuse_if_large((before + cells.mass.shape[1:] + after) * step, step, ball, request)
     room = np.floor((ball.eps + geometry.length(step / 2, ball.norm)) / step * (1 + 1e-6) + 1) if ball.eps else 0
     mass = np.pad(cells.mass / total, [(0, 0), *np.c_[before + room, after + room].astype(int)])
-    # An adversarial ball sees an atom together with its cell, so a site of its own would gain the atom nothing.
-    own_sites = atoms.points[:0] if adversarial and ball.eps else atoms.points
-    grid = Grid(low - (before + room) * step, step, np.array(mass.shape[1:]), own_sites)
+    grid = Grid(low - (before + room) * step, step, np.array(mass.shape[1:]), atoms.points)
     slack = min(
         4 * geometry.ROUNDING * (1 + (abs(densities.bounds).max(axis=1) / np.ptp(densities.bounds, axis=1)).max()), 1e-7
     )

@@ -120,10 +120,10 @@ class _Mesh:
         gap = gap_when_sharpened = np.inf
         done, next_large_patch = 0, 84
         while done < sweeps:
+            log.info("%s sites: %d sweeps, gap %.1e", f"{len(self.labels):,}", done, min(self.gap, 1))
             self.sweep(count)
             done += count
             previous, (gap, unsettled) = gap, self.measure(all_levels=count > _SHORT_ROUND)
-            log.info("%s sites, gap %.1e", f"{len(self.labels):,}", self.gap)
             stalled = gap > previous / 2
             if unsettled > 3 * gap:  # it is noise in a region of ties, where the sign does not matter
                 unsettled = gap / 4

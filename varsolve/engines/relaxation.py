@@ -1,5 +1,6 @@
 """The convex relaxation T of [G] Meta Theorem 1, as a linear programme through CVXPY."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy import sparse
 from varsolve import checks
 from varsolve.certificate import ArcPlan, Plan
 from varsolve.engines.base import Answer, Method, Task
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Cvxpy(Method):
             capacities.append(scale * rows.mass[rows.row] * rows.matrix.data)
             cost += scale * rows.mass @ z + capacities[-1] @ excess
         programme = cp.Problem(cp.Minimize(cost), hinges)
+        log.info("solving the linear programme on %s arcs", f"{task.arcs:,}")
         programme.solve(solver=self.backend)
         if u.value is None:
             raise RuntimeError(f"{self.backend} stopped with status {programme.status}; try method 'cut'")

@@ -104,17 +104,8 @@ class Scene:
 def _split(solution: Solution, grid: Grid) -> tuple[np.ndarray, Data, Data]:
     """Return the atoms' positions, the atoms and the cells of a solution on a grid."""
     n = int(grid.shape.prod())
-    mass, lost = (values[:, :n].reshape(2, *grid.shape).copy() for values in (solution.mass, solution.lost))
-    if solution.psi != "adversarial" or not solution.eps:
-        return grid.atoms, Data(solution.mass[:, n:], solution.lost[:, n:]), Data(mass, lost)
-    # Adversarial problems keep each atom in its cell, where it stands out as a spike.
-    around = sum(np.roll(mass, shift, axis) for axis in range(1, mass.ndim) for shift in (-1, 1)) / (2 * grid.dimension)
-    spike = (mass > 5 * around) & (mass > 1e-4) & (np.count_nonzero(mass) > 400)
-    where = spike.any(axis=0)
-    atoms = Data(((mass - around) * spike)[:, where], (Data(mass, lost).loss * (mass - around) * spike)[:, where])
-    mass[:, where] -= atoms.mass
-    lost[:, where] -= atoms.lost
-    return grid.corner + grid.step * (np.argwhere(where) + 0.5), atoms, Data(mass, lost)
+    mass, lost = (values[:, :n].reshape(2, *grid.shape) for values in (solution.mass, solution.lost))
+    return grid.atoms, Data(solution.mass[:, n:], solution.lost[:, n:]), Data(mass, lost)
 
 
 def _outliers(points: np.ndarray, mass: np.ndarray, eps: float) -> np.ndarray:
