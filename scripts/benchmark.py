@@ -87,7 +87,7 @@ def explicit_graph(case: Case, unit: int, dtype: type) -> tuple[np.ndarray, np.n
 
 
 def ours(case: Case, **options: Any) -> Callable[[], float]:
-    vs.solve(Case("plateau", 0, n=96).problem())
+    vs.solve(Case("mixture", 0, n=96).problem())
     problem = case.problem()
 
     def run() -> float:
@@ -191,7 +191,7 @@ def command() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["command", "main", "large", "lp", "hard"])
-    parser.add_argument("--seed", type=int, default=1000, help="the first seed of the random mixtures")
+    parser.add_argument("--seed", type=int, default=2000, help="the first seed of the random mixtures")
     args = parser.parse_args()
     seed = args.seed
     if "command" in args.parts:

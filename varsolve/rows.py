@@ -63,6 +63,10 @@ class Rows(ABC):
     def capacities(self, share: float, p: float, own: bool) -> "Rows":
         """Return rows of mass share·mass and weights min(W/p, 1); with `own`, the weight on the own site is 1."""
 
+    def focused(self, rows: np.ndarray, sites: np.ndarray) -> "Rows":
+        """Return the same rows, except that `sent` and `received` need be right only where these masks are true."""
+        return self
+
     @abstractmethod
     def stored(self) -> "SparseRows":
         """Return the same rows with every weight stored; those without mass may be left empty."""

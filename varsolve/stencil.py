@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -120,6 +121,13 @@ class StencilRows(Rows):
         if own:
             stencil.flat[stencil.size // 2] = 1
         return replace(self, mass=share * self.mass, stencil=stencil)
+
+    def focused(self, rows: np.ndarray, sites: np.ndarray) -> "StencilRows":
+        result = copy(self)
+        for name, mask in ("_row_strips", rows), ("_site_strips", sites):
+            strips = getattr(self, name)
+            vars(result)[name] = strips[self._padded(mask).reshape(-1, STRIP).any(axis=1)[strips // STRIP]]
+        return result
 
     def stored(self) -> SparseRows:
         cells = np.flatnonzero(self.mass)

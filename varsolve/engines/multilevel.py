@@ -23,6 +23,7 @@ from varsolve.rounding import best_superlevel_set
 log = logging.getLogger(__name__)
 
 _SHORT_ROUND, _LONG_ROUND = 12, 384  # sweeps between two looks at the gap
+_FULL_EVERY = 4
 _COARSE_SWEEPS = 300
 _COARSEST_RADIUS = 4
 _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
@@ -54,7 +55,7 @@ class _Mesh:
         self.plans: Sequence[Plan] = flows.plans()
         self.bound = -np.inf
         self.largest_patch = min(self.arcs // 16, _PATCH_ARCS)
-        self.patch_arcs = min(self.arcs // 1000 + 1000, _PATCH_ARCS // 16)
+        self.patch_arcs = min(self.arcs // 400 + 1000, _PATCH_ARCS // 16)
         flows.fit_rows(margin.kappa, margin.width)
 
     @property
@@ -69,10 +70,14 @@ class _Mesh:
     def sweep(self, count: int) -> None:
         """Step all sites, then all rows, `count` times. A longer round can be over-relaxed more, except at its end."""
         for left in range(count, 0, -1):
+            if (count - left) % _FULL_EVERY == 0 or left == 1:
+                flows = self.flows
+            elif flows is self.flows:  # nodes with a margin above a tenth of their mass can wait
+                flows = flows.focused(self.margin.width * (self.margin.steepness - 1.5))
             omega = min(1 - 2.0 / count, 1 - 1 / left) if left > 2 else 0.0
             shape = self.margin.kappa, self.margin.width, omega
-            loops.newton_step(self.flows.level, *self.flows.site_excess(), self.nearby, shape)
-            self.flows.fit_rows(*shape)
+            loops.newton_step(flows.level, *flows.site_excess(), self.nearby, shape)
+            flows.fit_rows(*shape)
 
     def consider(self, u: np.ndarray) -> None:
         """Keep the best superlevel set of u if it is the best classifier so far."""
@@ -131,8 +136,8 @@ class _Mesh:
                 if stalled and done >= next_large_patch:
                     self.patch(self.largest_patch, target)
                     next_large_patch = 1.3 * done
-                elif unsettled < gap / 2:
-                    self.patch(min(self.arcs // 200, self.largest_patch), target)
+                else:
+                    self.patch(min(self.arcs // 120, self.largest_patch), target)
             if self.gap <= target:
                 return
             settled = unsettled < (0.3 if stalled else 0.2) * gap
@@ -153,7 +158,7 @@ def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
     while len(meshes) > 1:
         coarse = meshes.pop()
         # A coarse mesh is off by about 1/radius² anyway, and detail below that does not carry over.
-        target = max(task.tol, 3e-3 / pyramid.radius(coarse.form) ** 2)
+        target = max(task.tol, 1e-3 / pyramid.radius(coarse.form) ** 2)
         _Mesh(coarse, margin).run(target, _COARSE_SWEEPS, finest=False)
         pyramid.refine(coarse, meshes[-1])
     mesh = _Mesh(meshes[0], margin)

@@ -6,6 +6,7 @@ positive potential stands for the class 1 side of the cut. The shift makes rows 
 """
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Smoothed:
         self.mass = [np.where(rows.mass > 1e-25, rows.mass, 0).astype(REAL) for rows in form]
         self._present = [(rows.mass > 0).astype(REAL) for rows in form]
         self._shift = [_neutral_shift(rows) for rows in form]
+        self._stiffness = [np.zeros(1, REAL)] * (len(form) + 1)  # added to the rates of each block, then of the sites
 
     def _arguments(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         sign = self.form[k].sign
@@ -39,11 +41,11 @@ class Smoothed:
     def row_excess(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return inflow minus outflow per unit of mass in block k, and the rate at which its potential lowers that."""
         sent, slope = self.form[k].sent(*self._arguments(k))
-        return self.form[k].sign * (1 - sent) * self._present[k], slope
+        return self.form[k].sign * (1 - sent) * self._present[k], slope + self._stiffness[k]
 
     def site_excess(self) -> tuple[np.ndarray, np.ndarray]:
         """Return P1 − P0 at each site, and the rate at which its level lowers that."""
-        excess, rate = np.zeros_like(self.level), np.zeros_like(self.level)
+        excess, rate = np.zeros_like(self.level), np.zeros_like(self.level) + self._stiffness[-1]
         for k, rows in enumerate(self.form):
             flow, slope = rows.received(*self._arguments(k), self.mass[k])
             excess += rows.sign * flow
@@ -54,6 +56,17 @@ class Smoothed:
         """Take one Newton step in each row towards an excess of κ·sinh(potential/width)."""
         for k, potential in enumerate(self.potential):
             loops.newton_step(potential, *self.row_excess(k), self._present[k], (kappa, width, omega))
+
+    def focused(self, within: float) -> "Smoothed":
+        """Return a view on the same potentials, in which steps leave alone all that are beyond ±`within`."""
+        view, sites = copy(self), abs(self.level) < within
+        near = [
+            (abs(potential) < within) & (rows.mass > 0)
+            for rows, potential in zip(self.form, self.potential, strict=True)
+        ]
+        view.form = [rows.focused(mask, sites) for rows, mask in zip(self.form, near, strict=True)]
+        view._stiffness = [np.where(mask, REAL(0), REAL(1e30)) for mask in (*near, sites)]
+        return view
 
     def scale(self, factor: float) -> None:
         """Multiply all potentials, which makes the ramp that much sharper against them."""
