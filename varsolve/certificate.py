@@ -1,7 +1,7 @@
 """The lower bound: an attack, checked for feasibility in float64, whatever engine proposed it.
 
-In the normal form a row may send at most its mass in all, and at most mass·C[j] to site j. Whatever a classifier does, it
-then pays at least the smaller of the two masses that arrive at each site. This is the duality of [S].
+In the normal form a row may send at most its mass in all, and at most mass·C[j] to site j. Any classifier then
+pays at least the smaller of the two masses that arrive at each site. This is the duality of [S].
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class ArcPlan:
 
 @dataclass(frozen=True, eq=False)
 class RampPlan:
-    """The arc from row i to site j carries the share f(offset[i] + level[j]) of its capacity, for the ramp f in [0, 1]."""
+    """Arc (i, j) carries the share f(offset[i] + level[j]) of its capacity, for the ramp f in [0, 1]."""
 
     offset: np.ndarray
     level: np.ndarray

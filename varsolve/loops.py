@@ -68,7 +68,7 @@ def stencil_sum(strips: Array, offsets: Array, weights: Array, x: Array, out: Ar
 def stencil_flow(
     strips: Array, offsets: Array, weights: Array, here: Array, there: Array, mass: Array, flow: Array, slope: Array
 ) -> None:
-    """Write Σ_k weights[k]·mass[j]·f(here[i] + there[j]), j = i + offsets[k], to flow[i], and its derivative to slope[i]."""
+    """Write Σ_k weights[k]·mass[j]·f(here[i] + there[j]), j = i + offsets[k], to flow[i], and its derivative too."""
     real = flow.dtype.type
     own, total, derivative = carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP)
     for start in strips:
@@ -122,7 +122,7 @@ def stencil_increments(
 
 @_loop
 def stencil_on_ramp(rows: Array, offsets: Array, here: Array, there: Array, reach: float, out: Array) -> int:
-    """Write the pairs (i, k) with |here[i] + there[i + offsets[k]]| < reach to `out` until it is full; return how many."""
+    """Write the pairs (i, k) with |here[i] + there[i + offsets[k]]| < reach to `out` while they fit; count them."""
     found = 0
     for i in rows:
         if found + len(offsets) > len(out):

@@ -85,7 +85,7 @@ class Rows(ABC):
 
     @abstractmethod
     def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-        """Return i, j and W[i,j] where |offset[i] + level[j]| < NEAR_RAMP, for the rows of `order` up to `limit` arcs."""
+        """Return i, j and W[i,j] where |offset[i] + level[j]| < NEAR_RAMP, for rows in `order`, up to `limit`."""
 
 
 @dataclass(frozen=True, eq=False)

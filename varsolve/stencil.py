@@ -61,7 +61,7 @@ class StencilRows(Rows):
 
     @cached_property
     def _row_strips(self) -> np.ndarray:
-        return np.flatnonzero(self._padded(self.mass).reshape(-1, STRIP).any(axis=1)) * STRIP
+        return self._strips_with(self.mass)
 
     @cached_property
     def _site_strips(self) -> np.ndarray:
@@ -70,6 +70,10 @@ class StencilRows(Rows):
             reached[self._row_strips // STRIP + shift] = True
         start = np.flatnonzero(reached) * STRIP
         return start[(start >= self._guard) & (start < self._guard + len(self.mass))]
+
+    def _strips_with(self, x: np.ndarray) -> np.ndarray:
+        """Return where the strips with a non-zero value start."""
+        return np.flatnonzero(self._padded(x).reshape(-1, STRIP).any(axis=1)) * STRIP
 
     def _padded(self, x: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
         """Return the cells' values with zeros on both sides, so that no loop reads out of range."""
@@ -124,9 +128,10 @@ class StencilRows(Rows):
 
     def focused(self, rows: np.ndarray, sites: np.ndarray) -> "StencilRows":
         result = copy(self)
-        for name, mask in ("_row_strips", rows), ("_site_strips", sites):
-            strips = getattr(self, name)
-            vars(result)[name] = strips[self._padded(mask).reshape(-1, STRIP).any(axis=1)[strips // STRIP]]
+        vars(result).update(  # in place of the cached strips
+            _row_strips=self._strips_with(rows),
+            _site_strips=np.intersect1d(self._site_strips, self._strips_with(sites), assume_unique=True),
+        )
         return result
 
     def stored(self) -> SparseRows:

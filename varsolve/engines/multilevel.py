@@ -123,7 +123,7 @@ class _Mesh:
         """Sweep and sharpen until the gap is below `target` or the sweeps are spent."""
         count = patience = _SHORT_ROUND
         gap = gap_when_sharpened = np.inf
-        done, next_large_patch = 0, 84
+        done, next_large_patch = 0, 7.0 * _SHORT_ROUND
         while done < sweeps:
             log.info("%s sites: %d sweeps, gap %.1e", f"{len(self.labels):,}", done, min(self.gap, 1))
             self.sweep(count)

@@ -32,7 +32,7 @@ class Patcher:
     def patch(self, arcs: int, target: float, best: np.ndarray) -> tuple[np.ndarray, list[PatchedPlan]] | None:
         """Return the labels and flows of a minimum cut on at most `arcs` arcs, with all other flows as they are.
 
-        Return None at once if more excess than `target` is out of those arcs' reach at sites whose `best` label it opposes.
+        Return None at once if more excess than `target` opposes the `best` labels out of those arcs' reach.
         """
         limit, n = arcs // len(self.form), len(self.excess)
         found = [
