@@ -133,7 +133,7 @@ class Concave(Psi):
 
     def __init__(self, function: Callable[[np.ndarray], Any], knots: Any = (0, 1 / 64, 1 / 8, 1 / 2, 1)) -> None:
         self.function = function
-        probe = np.linspace(0, 1, 1025)
+        probe = np.union1d(np.linspace(0, 1, 1025), 0.5 ** np.arange(11, 60))
         PiecewiseLinear(np.c_[probe, self(probe)])  # raises unless Ψ is concave and non-decreasing
         if self(probe[:1])[0] != 0:
             raise InputError("psi(0) must be 0")

@@ -26,7 +26,7 @@ _DETAILS = (*_ARRAYS, "layout", "attack", "history")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """A classifier with its risk and a lower bound on every classifier's. `docs/python.md` describes each field."""
+    """A classifier with its risk and a lower bound for the discrete problem. `docs/python.md` has each field."""
 
     risk: float
     lower_bound: float

@@ -28,7 +28,8 @@ def discretize(problem: Problem, request: Request) -> Model:
         return on_grid(problem.densities, problem.atoms, problem.ball, problem.kernel, request)
     assert problem.atoms is not None
     psi = request.objective.psi
-    fills_ball = isinstance(psi, Adversarial) or problem.kernel.name != "custom"
+    sees_edge = problem.kernel.on_data and problem.ball.closed  # through the atoms on it
+    fills_ball = isinstance(psi, Adversarial) or (problem.kernel.name != "custom" and not sees_edge)
     if problem.ball.eps == 0 or (psi.sees_only_support and fills_ball):
         if request.uniform:
             raise InputError(

@@ -111,13 +111,16 @@ def _problems(forest: Forest, atoms: Atoms, on_data: tuple[np.ndarray, ...]) -> 
     exists = np.c_[forest.child < 0, cutters >= 0]
     site = np.where(exists, n + np.cumsum(exists).reshape(-1, 3) - 1, -1)
     cut_out = np.where(cutters >= 0, meetings["volume"][cutters], 0)
-    volume = np.c_[np.maximum((forest.side / forest.radius) ** d - cut_out.sum(axis=1), 0), cut_out]
+    sliver = np.where((cutters >= 0).sum(axis=1) == 1, 1e-200, 0)  # one edge always leaves a rest, however it rounds
+    volume = np.c_[np.maximum((forest.side / forest.radius) ** d - cut_out.sum(axis=1), sliver), cut_out]
 
     # A ball that covers a leaf reaches all its parts; one that crosses it reaches its own part, or the unsplit leaf.
     own_part = cutters[cube] == np.arange(len(meetings))[:, None]
     unresolved = ~meetings["full"] & ~own_part.any(axis=1)
     k, part = np.nonzero(np.c_[unresolved, own_part] | (exists[cube] & meetings["full"][:, None]))
     size = np.where(unresolved[k], meetings["volume"][k], volume[cube[k], part]) * (1 - forest.kernel.on_data)
+    if forest.kernel.density is not None:
+        size *= _normalisers(atom[k], size * meetings["mean"][k], contested[cube[k]], 1 - forest.kernel.on_data)
     exact = size * meetings["mean"][k]
     least = np.where(contested[cube[k]], size * meetings["least"][k] * ~unresolved[k], exact)
 
@@ -132,6 +135,17 @@ def _problems(forest: Forest, atoms: Atoms, on_data: tuple[np.ndarray, ...]) -> 
         return Discrete(SparseRows.by_class(K, np.arange(n), atoms.mass), n_sites, sites)
 
     return problem(exact), problem(least), np.nonzero(exists)[0]
+
+
+def _normalisers(row: np.ndarray, share: np.ndarray, contested: np.ndarray, total: float) -> np.ndarray:
+    """Return factors that make each row's shares sum to `total`.
+
+    Uncontested cells are never refined, so the quadrature's error is theirs, and they take it up where they can.
+    """
+    inside, outside = (np.bincount(row, share * mask)[row] for mask in (contested, ~contested))
+    absorbed = (outside > 0) & (inside < total)
+    factor = np.where(contested, 1, (total - inside) / np.maximum(outside, 1e-300))
+    return np.where(absorbed, factor, total / np.maximum(inside + outside, 1e-300))
 
 
 def _blame(outer: Discrete, inner: Discrete, labels: np.ndarray, request: Request) -> np.ndarray:

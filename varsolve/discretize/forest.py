@@ -21,7 +21,7 @@ class Forest:
     def __init__(self, points: np.ndarray, ball: Ball, kernel: Kernel, step: float, limits: Limits) -> None:
         n, d = points.shape
         self.ball, self.kernel, self.step, self.radius = ball, kernel, step, ball.eps / step
-        self.origin = np.median(points, axis=0)
+        self.origin = np.clip(0, points.min(axis=0), points.max(axis=0))  # so that no point loses a digit
         self.centres = (points - self.origin) / step
         if abs(self.centres).max() > 2.0**50:
             raise LimitError("the points span more than 1e15 cells, past float64; use a larger eps or a coarser mesh")

@@ -118,8 +118,8 @@ class _OnGrid(Model):
         shift = float(geometry.length(self.mesh.grid.step / 2, ball.norm))
         inner, outer = (self.mesh.discrete(replace(ball, eps=max(ball.eps + s, 0))) for s in (-shift, shift))
         change = max(abs(request.objective.risk(problem, labels) - risk) for problem in (inner, outer))
-        if change < request.tol < risk:
-            # A classifier with no boundary scores the same for every ball, but one with a boundary might overtake it.
+        if request.tol < risk and (change < request.tol or len(self.mesh.atoms.points)):
+            # Where the classifier has no boundary, or gave up an atom, a smaller ball may favour quite another one.
             task = request.task(inner, tol=max(shift / ball.eps / 100, request.tol))
             change = max(change, risk - certify(task.form, Cut()(task).plans, inner.n_sites).lower_bound)
         return min(change + self.lumping_error, max(risk, 0.5 - risk)), False  # every optimum lies in [0, ½]

@@ -1,0 +1,33 @@
+"""Inputs on which a careless discretisation would prove something false."""
+
+import numpy as np
+import pytest
+
+import varsolve as vs
+
+
+def test_a_closed_ball_sees_an_atom_on_its_edge_through_remark11():
+    problem = vs.Problem.from_points([0, 1, 2], [0, 0, 1], [1, 0.01, 1], eps=1, closed=True, kernel="remark11")
+    assert vs.solve(problem, psi="ess-sup").risk == pytest.approx(1 / 2.01)  # both heavy points see the light one
+
+
+@pytest.mark.parametrize("cells_per_eps", [1, 8, None])
+def test_a_sampled_kernel_sums_to_one(cells_per_eps):
+    problem = vs.Problem.from_points(np.zeros((2, 2)), [0, 1], eps=1, kernel="gaussian")
+    assert vs.solve(problem, p=2, objective="original", cells_per_eps=cells_per_eps).risk == pytest.approx(0.25)
+
+
+def test_many_far_outliers_cost_the_near_points_no_digits():
+    problem = vs.Problem.from_points([0.01, 1.98, 1e14, 2e14, 3e14], [0, 1, 0, 0, 0], [1, 1, 1e-9, 1e-9, 1e-9], eps=1)
+    assert vs.solve(problem).risk == pytest.approx(0.5 * 0.015 / 0.05, abs=1e-8)
+
+
+def test_a_step_near_zero_is_not_taken_for_concave():
+    with pytest.raises(vs.InputError, match="concave"):
+        vs.Concave(lambda t: 1.0 * (t > 5e-4))
+
+
+def test_mesh_error_covers_atoms_that_a_coarse_cell_lumps_together():
+    halves = vs.Problem.from_densities(lambda x: 0.01 * (x < 0.5), lambda x: 0.01 * (x > 0.5), [0, 1], eps=0.01)
+    solution = vs.solve(halves.with_points([0.02, 0.1], [0, 1]), mesh=8)
+    assert solution.risk - solution.mesh_error <= 0.01 / 2.01  # keeping both atoms loses the densities at most
