@@ -31,3 +31,13 @@ def test_mesh_error_covers_atoms_that_a_coarse_cell_lumps_together():
     halves = vs.Problem.from_densities(lambda x: 0.01 * (x < 0.5), lambda x: 0.01 * (x > 0.5), [0, 1], eps=0.01)
     solution = vs.solve(halves.with_points([0.02, 0.1], [0, 1]), mesh=8)
     assert solution.risk - solution.mesh_error <= 0.01 / 2.01  # keeping both atoms loses the densities at most
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+def test_coordinates_that_are_all_zero_change_nothing(norm):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((200, 2)), rng.integers(2, size=200)
+    problems = (vs.Problem.from_points(np.pad(X, [(0, 0), (0, k)]), y, eps=0.03, norm=norm) for k in (0, 50))
+    low, high = (vs.solve(problem, psi="adversarial") for problem in problems)
+    assert 0 < low.risk == pytest.approx(high.risk)
+    assert np.array_equal(high.predict(high.sites[:200]), high.labels[:200])

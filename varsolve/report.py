@@ -7,6 +7,8 @@ from pathlib import Path
 from varsolve.solution import Solution
 from varsolve.text import printable
 
+_COARSE = "The mesh error is large beside the risk. If the data has detail finer than a cell, try a finer --mesh."
+
 
 def settings_line(solution: Solution) -> str:
     """Return the objective and the perturbations, in one line."""
@@ -51,6 +53,7 @@ def describe(solution: Solution, files: Sequence[Path]) -> str:
         "",
         *(f"  {name:<15}{value:<10}{note}".rstrip() for name, value, note in table),
         "",
+        *([_COARSE, ""] if s.mesh_error > max(s.risk / 4, 1e-3) else []),
         f"Solved by {s.method} on {len(s.labels):,} sites in {s.seconds:.2f} s. Saved:",
         *(f"  {file}" for file in files),
     ]

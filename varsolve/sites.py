@@ -58,18 +58,26 @@ class Numbered(Sites):
 
 @dataclass(frozen=True, eq=False)
 class Voronoi(Sites):
-    """Sites of zero volume at `positions`, the atoms first. Any other point goes with the nearest of the `anchors`."""
+    """`atoms`, then the midpoints of `pairs` of them, shape (2, m). A point goes with the nearest of the `anchors`."""
 
-    positions: np.ndarray
+    atoms: np.ndarray
+    pairs: np.ndarray
     anchors: np.ndarray
     norm: float
 
     @property
+    def dimension(self) -> int:
+        return self.atoms.shape[1]
+
+    @cached_property
     def points(self) -> np.ndarray:
-        return self.positions
+        return np.r_[self.atoms, self.atoms[self.pairs].mean(axis=0)]
 
     def locate(self, X: np.ndarray) -> np.ndarray:
-        return self.anchors[KDTree(self.positions[self.anchors]).query(X, p=self.norm)[1]]
+        return self.anchors[KDTree(self.atoms[self.anchors]).query(X, p=self.norm)[1]]
+
+    def nearest(self, among: np.ndarray, to: np.ndarray) -> None:
+        return None  # the anchors decide in the end, and the midpoints may be far too many to place
 
 
 @dataclass(frozen=True, eq=False)

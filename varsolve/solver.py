@@ -132,6 +132,7 @@ def solve(
     )
     if solution.status != "optimal":
         remedy = "use method 'cut'" if engine.name != "cut" else "use a coarser mesh"
+        remedy = "give psi as knots, which need no chords" if goal.psi.curved else remedy
         warnings.warn(
             f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}; raise tol or {remedy}", stacklevel=2
         )

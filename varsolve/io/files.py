@@ -37,5 +37,7 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
             return dict(arrays)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except ValueError as error:
+        raise InputError(f"{path} is not an .npz file of plain arrays ({error}); save text with .astype(str)") from None
+    except (EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not an .npz file of plain arrays: {error}") from None

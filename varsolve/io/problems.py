@@ -64,6 +64,8 @@ def _check_keys(
     table: Collection[str], allowed: Collection[str], required: Collection[str] = (), where: str = ""
 ) -> None:
     for key in table:
+        if where and key in _KEYS and key not in allowed:
+            raise InputError(f"the key {key!r} is inside a {where}table; move it above the first table")
         checks.one_of(key, allowed, f"{where}key")
     for key in required:
         if key not in table:

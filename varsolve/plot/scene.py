@@ -50,7 +50,7 @@ class Scene:
             self.points, self.atoms, self.cells = _split(solution, self.grid)
         else:
             sites = np.flatnonzero(mass.any(axis=0))
-            self.points = (layout.atoms if isinstance(layout, Tree) else layout.points)[sites]
+            self.points = (layout.atoms if isinstance(layout, Tree | Voronoi) else layout.points)[sites]
             self.atoms = Data(mass[:, sites], lost[:, sites])
         if layout.dimension > 3:
             self.points = _principal(self.points, self.atoms.mass.sum(axis=0))
@@ -64,7 +64,7 @@ class Scene:
         if isinstance(layout, Grid):
             free = free | ((layout.corner > X) | (layout.corner + layout.step * layout.shape < X)).any(axis=1)
         elif isinstance(layout, Voronoi):
-            free = geometry.length(X - layout.positions[site], self.norm) >= self.eps
+            free = geometry.length(X - layout.atoms[site], self.norm) >= self.eps
         else:
             kept = self.points[(self.atoms.lost < self.atoms.mass * (1 - 1e-9)).any(axis=0)]
             free[~free] = KDTree(kept).query(X[~free], p=self.norm)[0] >= self.eps
