@@ -17,9 +17,6 @@ from typing import Any, NoReturn
 from varsolve.errors import InputError, LimitError
 from varsolve.text import printable
 
-_PERTURBATION = ("eps", "norm", "closed", "kernel")
-_SETTINGS = ("psi", "p", "objective", "loss", "method", "tol", "mesh", "cells_per_eps")
-
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -107,14 +104,14 @@ def _problems(args: argparse.Namespace) -> None:
 
 
 def _solve(args: argparse.Namespace) -> None:
-    from varsolve.io.problems import load_problem, named_problems
+    from varsolve.io.problems import PERTURBATION, SETTINGS, load_problem, named_problems
     from varsolve.report import describe
     from varsolve.solver import solve
 
     source = args.problem or args.data or ""
     if args.data is not None and Path(source).suffix.lower() != ".npz":
         raise InputError(f"--data takes an .npz file, not {source!r}")
-    problem = load_problem(source, **{key: getattr(args, key) for key in _PERTURBATION})
+    problem = load_problem(source, **{key: getattr(args, key) for key in PERTURBATION})
     psi = args.psi or problem.settings.get("psi")
     if psi == "adversarial" and args.kernel:
         raise InputError("--kernel has no effect with psi 'adversarial', which takes the worst point of the ball")
@@ -123,8 +120,10 @@ def _solve(args: argparse.Namespace) -> None:
     if args.out is not None and args.out.exists() and not args.out.is_dir():
         raise InputError(f"--out must be a folder, but {args.out} is a file")
 
-    solution = solve(problem, max_memory=args.max_memory, **{key: getattr(args, key) for key in _SETTINGS})
-    folder = args.out or _default_folder(named_problems().get(source, Path(source)), solution.summary())
+    solution = solve(problem, max_memory=args.max_memory, **{key: getattr(args, key) for key in SETTINGS})
+    summary = solution.summary()
+    settings = {key: summary[key] for key in PERTURBATION + SETTINGS}
+    folder = args.out or _default_folder(named_problems().get(source, Path(source)), settings)
     files = [solution.save(folder) / "summary.json", folder / "solution.npz"]
     picture = folder / "classifier.png"
     picture.unlink(missing_ok=True)  # it would show an earlier solution
@@ -133,16 +132,16 @@ def _solve(args: argparse.Namespace) -> None:
 
         save_picture(solution, picture)
         files.append(picture)
-    print(json.dumps(solution.summary()) if args.json else describe(solution, files))
+    print(json.dumps(summary) if args.json else describe(solution, files))
 
 
-def _default_folder(source: Path, summary: dict[str, Any]) -> Path:
+def _default_folder(source: Path, settings: dict[str, Any]) -> Path:
     """Return a folder named after the main settings. A digest of the source and of all settings tells runs apart."""
     with source.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
-    digest.update(repr([summary[key] for key in _PERTURBATION + _SETTINGS]).encode())
-    numbers = [f"{key}{summary[key]:g}" for key in ("p", "eps") if summary[key] is not None]
-    return Path("results") / "-".join([source.stem, summary["psi"], *numbers, digest.hexdigest()[:8]])
+    digest.update(repr(list(settings.values())).encode())
+    numbers = [f"{key}{settings[key]:g}" for key in ("p", "eps") if settings[key] is not None]
+    return Path("results") / "-".join([source.stem, settings["psi"], *numbers, digest.hexdigest()[:8]])
 
 
 def _fail(message: object, status: int) -> int:

@@ -17,9 +17,9 @@ from varsolve.io.shapes import SHAPES
 from varsolve.problem import DensityFunction, Problem
 
 FORMAT_VERSION = 1
-_PERTURBATION = ("eps", "norm", "closed", "kernel")
-_SETTINGS = ("psi", "p", "objective", "loss", "method", "tol", "mesh", "cells_per_eps")
-_KEYS = ("version", "description", "classes", "bounds", "density", "atom", *_PERTURBATION, *_SETTINGS)
+PERTURBATION = ("eps", "norm", "closed", "kernel")
+SETTINGS = ("psi", "p", "objective", "loss", "method", "tol", "mesh", "cells_per_eps")
+_KEYS = ("version", "description", "classes", "bounds", "density", "atom", *PERTURBATION, *SETTINGS)
 
 
 def named_problems() -> dict[str, Path]:
@@ -38,7 +38,7 @@ def load_problem(name_or_path: str | PathLike[str], **perturbation: Any) -> Prob
     if isinstance(name_or_path, str) and (name_or_path in named or not (path.suffix or path.is_file())):
         path = named[checks.one_of(name_or_path, named, "problem")]
     perturbation = {key: value for key, value in perturbation.items() if value is not None}
-    _check_keys(perturbation, _PERTURBATION)
+    _check_keys(perturbation, PERTURBATION)
     if path.suffix.lower() == ".npz":
         content, build = read_npz(path), _from_arrays
     else:
@@ -90,7 +90,7 @@ def _from_table(content: dict[str, Any], perturbation: dict[str, Any]) -> Proble
         raise InputError(f"it has format version {content['version']!r}, but this varsolve reads {FORMAT_VERSION}")
     table = content | perturbation
     _check_keys(table, _KEYS, ["eps", "bounds"] if "density" in table else ["eps"])
-    options = {key: table[key] for key in _PERTURBATION if key in table}
+    options = {key: table[key] for key in PERTURBATION if key in table}
     classes = table.get("classes", [0, 1])
     if not isinstance(classes, list) or len(classes) != 2:
         raise InputError("classes must be a list of two names")
@@ -115,7 +115,7 @@ def _from_table(content: dict[str, Any], perturbation: dict[str, Any]) -> Proble
         raise InputError("bounds has no effect without a [[density]]")
     else:
         problem = Problem.from_points(*points, classes=classes, **options)
-    settings = {key: table[key] for key in _SETTINGS if key in table}
+    settings = {key: table[key] for key in SETTINGS if key in table}
     return replace(problem, description=str(table.get("description", "")), settings=settings)
 
 
