@@ -32,11 +32,12 @@ def close_pairs(A: np.ndarray, B: np.ndarray, ball: Ball, limits: Limits) -> tup
     size_a, size_b = (geometry.ROUNDING * geometry.length(X, ball.norm) for X in (A, B))
     # Equal lengths may differ by the rounding of their inputs, so the search is generous and the test below decides.
     reach = ball.eps * (1 + 1e-9) + 2 * min(size_a.max(), size_b.max())
-    tree, step = KDTree(B), max(_BLOCK // B.size if A.shape[1] > _TREE_DIMENSIONS else _BLOCK // len(B), 1)
+    tree = KDTree(B) if A.shape[1] <= _TREE_DIMENSIONS else None
+    step = max(_BLOCK // (B.size if tree is None else len(B)), 1)
     found: list[np.ndarray] = []
     for first in range(0, len(A), step):
         block = A[first : first + step]
-        if A.shape[1] > _TREE_DIMENSIONS:
+        if tree is None:
             distance = cdist(block, B, {1.0: "cityblock", 2.0: "euclidean", np.inf: "chebyshev"}[ball.norm])
             i, j = np.nonzero(distance <= reach)
             distance = distance[i, j]
