@@ -1,58 +1,13 @@
-"""The command line: parse, call the library, print."""
+"""`varsolve solve` and `varsolve problems`."""
 
 import argparse
 import hashlib
 import json
-import logging
 import re
-import sys
-import threading
-import time
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from varsolve.errors import InputError, LimitError
-from varsolve.text import printable
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see {self.prog} --help)")
-
-
-class _Progress(logging.Handler):
-    """Shows the library's latest message on stderr every two seconds, so that short work stays silent."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.message, self.finished = "setting up", threading.Event()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.message = record.getMessage()
-
-    def show(self) -> None:
-        started = time.monotonic()
-        while not self.finished.wait(2):
-            print(f"[{time.monotonic() - started:4.0f} s] {self.message}", file=sys.stderr, flush=True)
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
-    """Send progress and warnings to stderr."""
-    log, progress = logging.getLogger("varsolve"), _Progress()
-    log.setLevel(logging.INFO)
-    log.addHandler(progress)
-    threading.Thread(target=progress.show, daemon=True).start()
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"varsolve: warning: {message}", file=sys.stderr)
-            yield
-    finally:
-        progress.finished.set()
-        log.removeHandler(progress)
+from varsolve.errors import InputError
 
 
 def _size(text: str) -> float:
@@ -61,9 +16,8 @@ def _size(text: str) -> float:
     return float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="varsolve", description="What is the best that any robust classifier can do?")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def register(commands: Any) -> None:
+    """Add the two commands to a parser's subparsers."""
     commands.add_parser("problems", help="list the named problems").set_defaults(run=_problems)
     about = "find the optimal robust classifier, and prove it"
     solve = commands.add_parser("solve", help=about, description=about, allow_abbrev=False)
@@ -92,7 +46,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="DIR", help="where the files go (default results/SOURCE-SETTINGS)")
     add("--no-plot", action="store_true", help="save no picture")
     add("--json", action="store_true", help="print one JSON object instead of the summary")
-    return parser
 
 
 def _problems(args: argparse.Namespace) -> None:
@@ -142,25 +95,3 @@ def _default_folder(source: Path, settings: dict[str, Any]) -> Path:
     digest.update(repr(list(settings.values())).encode())
     numbers = [f"{key}{settings[key]:g}" for key in ("p", "eps") if settings[key] is not None]
     return Path("results") / "-".join([source.stem, settings["psi"], *numbers, digest.hexdigest()[:8]])
-
-
-def _fail(message: object, status: int) -> int:
-    print(f"varsolve: {printable(message)}", file=sys.stderr)
-    return status
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status: 0 with a result, 2 for bad input, 3 past a limit."""
-    try:
-        args = _parser().parse_args(argv)
-        with _reporting():
-            args.run(args)
-    except (InputError, OSError) as error:
-        return _fail(error, 2)
-    except LimitError as error:
-        return _fail(error, 3)
-    except MemoryError:
-        return _fail("out of memory; use a coarser mesh or a smaller eps", 3)
-    except KeyboardInterrupt:
-        return _fail("interrupted", 130)
-    return 0
