@@ -12,6 +12,8 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0.dev0"
+
 # Names load on first use, so that `varsolve --help` imports nothing heavy.
 _HOMES = {
     "Concave": "psi",

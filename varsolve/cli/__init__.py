@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 import threading
 import time
@@ -14,7 +15,7 @@ from typing import NoReturn
 from varsolve.errors import InputError, LimitError
 from varsolve.text import printable
 
-_MODULES = ("solve",)  # each registers its commands, and imports the library only to run one
+_MODULES = ("solve", "net")  # each registers its commands, and imports the library only to run one
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,7 +24,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Progress(logging.Handler):
-    """Shows the library's latest message on stderr every two seconds, so that short work stays silent."""
+    """Shows the library's latest message on stderr after two seconds, and then ever more rarely."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +35,7 @@ class _Progress(logging.Handler):
 
     def show(self) -> None:
         started = time.monotonic()
-        while not self.finished.wait(2):
+        while not self.finished.wait(min(max((time.monotonic() - started) / 4, 2), 30)):
             print(f"[{time.monotonic() - started:4.0f} s] {self.message}", file=sys.stderr, flush=True)
 
 
@@ -44,7 +45,8 @@ def _reporting() -> Iterator[None]:
     log, progress = logging.getLogger("varsolve"), _Progress()
     log.setLevel(logging.INFO)
     log.addHandler(progress)
-    threading.Thread(target=progress.show, daemon=True).start()
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, the first process speaks for all
+        threading.Thread(target=progress.show, daemon=True).start()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"varsolve: warning: {message}", file=sys.stderr)

@@ -1,0 +1,205 @@
+"""The figures of Table 1 of [G], for any model."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from varsolve import checks
+from varsolve.errors import InputError
+from varsolve.training.passes import evaluating, logits, pass_size
+from varsolve.training.perturbations import Cube, pgd
+
+RHOS = (0.1, 0.05, 0.01)
+Attack = Callable[[nn.Module, Tensor, Tensor, float], Tensor]
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Accuracies in percent, over `n` inputs.
+
+    `adv` is an upper estimate: a stronger attack may lower it. `intervals` has the 95% confidence interval of each
+    figure, under the same keys. `pathological[k]` counts the misclassified inputs with exactly k draws right.
+    """
+
+    clean: float
+    adv: float
+    aug: float
+    prob_acc: dict[float, float]
+    intervals: dict[str, Any]
+    pathological: list[int]
+    n: int
+    draws: int
+    eps: float
+
+
+def evaluate(
+    model: nn.Module,
+    x: Any,
+    y: Any,
+    *,
+    eps: float,
+    attack: Attack | None = None,
+    attack_steps: int = 20,
+    attack_step: float = 0.125,
+    draws: int = 100,
+    rhos: Sequence[float] = RHOS,
+    clamp: bool = True,
+    seed: int = 0,
+    batch_size: int | None = None,
+) -> Evaluation:
+    """Return the shares of inputs that the model gets right, [G] section 6.1:
+
+        Clean         as they are
+        Adv           as they are, and also after the attack
+        Aug           after one uniform draw from the ℓ∞ ball of radius ε, averaged over all `draws`
+        ProbAcc(ρ)    after more than 1 − ρ of the draws
+
+    The model runs in evaluation mode, on its own device. Its modes and torch's generator are left as they were.
+
+    Parameters
+    ----------
+    x, y : inputs in [0, 1] (or any, without `clamp`) and their labels from 0, as tensors or arrays
+    attack : `attack(model, x, y, eps)` returns perturbed inputs, which are then projected into the ball
+    attack_steps, attack_step : the default attack is PGD from x, with this many steps of this share of ε
+    seed : of the draws
+    batch_size : the most inputs in one pass, by default chosen from their size and the device
+
+    Examples
+    --------
+    >>> model = nn.Linear(1, 1)  # class 1 above 0.5
+    >>> _ = model.load_state_dict({"weight": torch.ones(1, 1), "bias": torch.tensor([-0.5])})
+    >>> result = evaluate(model, [[0.1], [0.45], [0.6], [0.9]], [0, 0, 0, 1], eps=0.1)
+    >>> result.clean, result.adv, result.prob_acc[0.1]
+    (75.0, 50.0, 50.0)
+    """
+    draws, steps = checks.count(draws, "draws"), checks.count(attack_steps, "attack_steps")
+    checks.number(attack_step, "attack_step")
+    if any(checks.number(rho, "rho") > 1 for rho in rhos):
+        raise InputError(f"each rho must lie in (0, 1], unlike {max(rhos):g}")
+    x, y, cube = _checked(model, x, y, eps, clamp, seed)
+    size = batch_size and checks.count(batch_size, "batch_size")
+
+    def attacked(x: Tensor, y: Tensor) -> Tensor:
+        if attack is None:
+            return pgd(model, x, y, cube, steps, attack_step, stop=True)
+        with torch.enable_grad():
+            points = torch.as_tensor(attack(model, x.clone(), y.clone(), cube.eps)).detach().to(x)
+        if points.shape != x.shape:
+            raise InputError(
+                f"the attack must return the shape of its inputs, {tuple(x.shape)}, not {tuple(points.shape)}"
+            )
+        return cube.project(points, x)
+
+    clean = _right(model, x, y, size)
+    robust, right = clean, clean * draws
+    if cube.eps > 0:
+        robust = clean & _right(model, x, y, size, attacked, "attacking", shrink=4)
+        right = _right_draws(model, x, y, cube, draws, size)
+    shares = {"clean": clean, "adv": robust, "aug": right.double() / draws}
+    likely = {rho: draws - right < max(round(rho * draws, 9), 1) for rho in rhos}
+    return Evaluation(
+        **{name: _percent(share) for name, share in shares.items()},
+        prob_acc={rho: _percent(share) for rho, share in likely.items()},
+        intervals={name: _interval(share) for name, share in shares.items()}
+        | {"prob_acc": {rho: _interval(share) for rho, share in likely.items()}},
+        pathological=_histogram(right[~clean], draws),
+        n=len(y),
+        draws=draws,
+        eps=cube.eps,
+    )
+
+
+def accuracy(model: nn.Module, x: Tensor, y: Tensor) -> float:
+    """Return Clean alone."""
+    return _percent(_right(model, x, y))
+
+
+def pathological(model: nn.Module, x: Any, y: Any, *, eps: float, draws: int, clamp: bool, seed: int) -> list[int]:
+    """Return `Evaluation.pathological` alone, which needs draws only around the misclassified inputs."""
+    x, y, cube = _checked(model, x, y, eps, clamp, seed)
+    wrong = ~_right(model, x, y)
+    return _histogram(_right_draws(model, x[wrong], y[wrong], cube, draws) if wrong.any() else y[:0].cpu(), draws)
+
+
+def _like(model: nn.Module, x: Tensor) -> Tensor:
+    """Return a tensor with the model's device and type."""
+    return next((weight for weight in model.parameters() if weight.is_floating_point()), x[:0].float())
+
+
+def _checked(model: nn.Module, x: Any, y: Any, eps: float, clamp: bool, seed: int) -> tuple[Tensor, Tensor, Cube]:
+    if not isinstance(model, nn.Module):
+        raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
+    x, y = (
+        values.detach() if torch.is_tensor(values) else torch.tensor(checks.finite(values, name))
+        for name, values in [("x", x), ("y", y)]
+    )
+    if y.ndim != 1 or x.shape[:1] != y.shape or not len(y) or (y != y.long()).any() or y.min() < 0:
+        raise InputError(f"each input needs one label 0, 1, ...; x has shape {tuple(x.shape)} and y {tuple(y.shape)}")
+    cube = Cube(eps, clamp, torch.Generator(_like(model, x).device).manual_seed(seed))
+    cube.check(x)
+    return x, y.long(), cube
+
+
+def _batches(
+    model: nn.Module, x: Tensor, y: Tensor, size: int | None, doing: str, shrink: int = 1
+) -> Iterator[tuple[Tensor, Tensor]]:
+    like = _like(model, x)
+    size = size or math.ceil(pass_size(x[:0].to(like)) / shrink)
+    for start in range(0, len(y), size):
+        _log.info("%s: %d of %d", doing, start, len(y))
+        yield x[start : start + size].to(like), y[start : start + size].to(like.device)
+
+
+def _right(
+    model: nn.Module,
+    x: Tensor,
+    y: Tensor,
+    size: int | None = None,
+    move: Callable[[Tensor, Tensor], Tensor] | None = None,
+    doing: str = "classifying",
+    shrink: int = 1,
+) -> Tensor:
+    """Return whether each input is classified correctly, after it is moved."""
+    right = []
+    with evaluating(model), torch.no_grad():
+        for inputs, labels in _batches(model, x, y, size, doing, shrink):
+            output = logits(model(move(inputs, labels) if move else inputs))
+            if output.isnan().any():
+                raise InputError("the model's output is NaN")
+            if labels.max() >= output.shape[1]:
+                raise InputError(f"y has the label {labels.max()}, but the model knows {output.shape[1]} classes")
+            right.append(output.argmax(1) == labels)
+    return torch.cat(right).cpu()
+
+
+def _right_draws(model: nn.Module, x: Tensor, y: Tensor, cube: Cube, draws: int, size: int | None = None) -> Tensor:
+    """Return how many draws around each input are classified correctly."""
+    counts = torch.zeros(len(y), dtype=torch.long)
+    for draw in range(1, draws + 1):
+        counts += _right(model, x, y, size, lambda x, _: cube.sample(x, 1)[0], f"draw {draw}/{draws}")
+    return counts
+
+
+def _histogram(right: Tensor, draws: int) -> list[int]:
+    return np.bincount(right.numpy(), minlength=draws + 1).tolist()
+
+
+def _percent(shares: Tensor) -> float:
+    return 100 * shares.double().sum().item() / len(shares)
+
+
+def _interval(shares: Tensor) -> tuple[float, float]:
+    """Return Wilson's 95% interval for the mean. It serves Aug too, as shares vary no more than 0s and 1s do."""
+    mean, spread = _percent(shares) / 100, NormalDist().inv_cdf(0.975) ** 2 / len(shares)
+    centre, half = mean + spread / 2, math.sqrt(spread * (mean * (1 - mean) + spread / 4))
+    return 100 * max(min((centre - half) / (1 + spread), mean), 0), 100 * min(
+        max((centre + half) / (1 + spread), mean), 1
+    )
