@@ -1,7 +1,8 @@
-"""Concave functions Ψ, which turn the share t of wrongly labelled perturbations into a loss: [G] (7) and (8)."""
+"""The functions Ψ, which turn the share t of wrongly labelled perturbations into a loss: [G] (7) and (8)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,14 +12,22 @@ from varsolve import checks
 from varsolve.errors import InputError
 
 DEFAULT_P = 0.05
+TIE = 1e-12  # a share this close to a jump of Ψ, in relative terms, is on the jump and takes the lower value
 _ROUNDING = 1e-9
+_PROBES = np.union1d(np.linspace(0, 1, 1025), 0.5 ** np.arange(11, 60))
 
 
 class Psi(ABC):
-    """A concave, non-decreasing Ψ: [0, 1] → [0, 1] with Ψ(0) = 0."""
+    """A non-decreasing, lower semicontinuous Ψ: [0, 1] → [0, 1]."""
 
     name: ClassVar[str]
     curved: ClassVar[bool] = False
+    p: float | None = None
+
+    @property
+    def concave(self) -> bool:
+        """Whether Ψ is concave with Ψ(0) = 0, so that a minimum cut finds the optimum."""
+        return True
 
     @abstractmethod
     def __call__(self, t: np.ndarray) -> np.ndarray:
@@ -28,7 +37,7 @@ class Psi(ABC):
     def terms(self) -> list[tuple[float, float]]:
         """Return pairs (c, p) with Σ c·min(t/p, 1) ≤ Ψ(t) and Σ c ≤ 1, where p = 0 stands for 1{t > 0}.
 
-        Equality holds unless Ψ is `curved`.
+        Equality holds if Ψ is `concave` and not `curved`.
         """
 
     def refined(self, t: np.ndarray, mass: np.ndarray) -> "Psi | None":
@@ -39,6 +48,24 @@ class Psi(ABC):
     def sees_only_support(self) -> bool:
         """Whether Ψ = 1{t > 0}, so that only the support of the kernel matters."""
         return self.terms() == [(1.0, 0.0)]
+
+    def stairs(self, count: int) -> list[tuple[float, float]]:
+        """Return up to `count` pairs (c, τ) with Ψ(0) + Σ c·1{t > τ} ≤ Ψ(t), in increasing order of τ.
+
+        Equality holds if Ψ consists of jumps that each make up 1/count of its rise or more.
+
+        >>> [(c, round(level, 9)) for c, level in Step(0.25).stairs(4)]
+        [(1.0, 0.25)]
+        """
+        bottom, top = self(np.array([0.0, 1.0]))
+        heights = bottom + (top - bottom) * (np.arange(count) + 0.5) / count
+        below, above = np.zeros(count).view(np.int64), np.ones(count).view(np.int64)  # floats sort as their bits do
+        while (above - below > 1).any():
+            middle = (below + above) // 2
+            reached = self(middle.view(float)) >= heights
+            below, above = np.where(reached, below, middle), np.where(reached, middle, above)
+        rises = np.diff(self(above.view(float)), prepend=bottom)
+        return [(float(c), float(level)) for c, level in zip(rises, below.view(float), strict=True) if c > 0]
 
 
 @dataclass(frozen=True)
@@ -56,6 +83,31 @@ class Cvar(Psi):
 
     def terms(self) -> list[tuple[float, float]]:
         return [(1.0, self.p)]
+
+
+@dataclass(frozen=True)
+class Step(Psi):
+    """Ψ(t) = 1{t > p} for any p ≥ 0: the original probabilistically robust learning, [G] (3) and (4).
+
+    >>> Step(0.3)(np.array([0.1 + 0.2, 0.300001]))
+    array([0., 1.])
+    """
+
+    p: float = DEFAULT_P
+    name = "step"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "p", checks.number(self.p, "p", zero=True))
+
+    def __call__(self, t: np.ndarray) -> np.ndarray:
+        return (_untied(t) > self.p).astype(float)
+
+    @property
+    def concave(self) -> bool:
+        return not 0 < self.p < 1 - TIE  # Ψ_0, or zero
+
+    def terms(self) -> list[tuple[float, float]]:
+        return [] if self.p else [(1.0, 0.0)]
 
 
 class Linear(Psi):
@@ -89,10 +141,12 @@ class Adversarial(EssSup):
 
 
 class PiecewiseLinear(Psi):
-    """The Ψ through `knots`, pairs (t, Ψ(t)) from t = 0 to t = 1. A knot (0, y) with y > 0 is a jump at 0.
+    """The Ψ through `knots`, pairs (t, Ψ(t)) from t = 0 to t = 1.
 
-    >>> PiecewiseLinear([(0, 0), (0.25, 0.5), (1, 1)])(np.array([0.125, 1.0]))
-    array([0.25, 1.  ])
+    Two knots with one t are a jump, at which Ψ takes the lower value. A first knot (0, y) is a jump from Ψ(0) = 0.
+
+    >>> PiecewiseLinear([(0, 0), (0.25, 0.25), (0.25, 0.5), (1, 1)])(np.array([0.25, 0.625])).round(9)
+    array([0.25, 0.75])
     """
 
     name = "knots"
@@ -101,20 +155,31 @@ class PiecewiseLinear(Psi):
         points = checks.finite(knots, "the knots of psi")
         if points.ndim != 2 or points.shape[1] != 2:
             raise InputError("the knots of psi must be pairs [t, psi(t)]")
-        if len(points) > 1 and points[1, 0] == 0 and not points[0].any():
-            points = points[1:]
-        self.t, self.value = points.T
-        if len(points) < 2 or self.t[0] != 0 or self.t[-1] != 1 or (np.diff(self.t) <= 0).any():
+        t, value = points.T
+        if len(t) < 2 or t[0] != 0 or t[-1] != 1 or (np.diff(t) < 0).any():
             raise InputError("the knots of psi must run from t = 0 to t = 1 in increasing order")
-        if self.value[0] < 0 or self.value[-1] > 1 + _ROUNDING or (np.diff(self.value) < -_ROUNDING).any():
+        if value[0] < 0 or value[-1] > 1 + _ROUNDING or (np.diff(value) < -_ROUNDING).any():
             raise InputError("psi must be non-decreasing, with values in [0, 1]")
-        weight = np.diff(self.t)[:-1] / (self.t[2:] - self.t[:-2])
-        sag = (1 - weight) * self.value[:-2] + weight * self.value[2:] - self.value[1:-1]
-        if (sag > _ROUNDING).any():
-            raise InputError(f"psi must be concave, but its slope rises at t = {self.t[1 + sag.argmax()]:g}")
+        self.t, first, count = np.unique(t, return_index=True, return_counts=True)
+        self.value, self.jump = value[first], value[first + count - 1] - value[first]
+        self.value[0], self.jump[0], self.jump[-1] = self.value[0] + self.jump[0], 0, 0
+        self.value -= np.cumsum(self.jump) - self.jump  # what is left is continuous for t > 0
 
     def __call__(self, t: np.ndarray) -> np.ndarray:
-        return np.where(t > 0, np.interp(t, self.t, self.value), 0.0)
+        value = np.where(t > 0, np.interp(t, self.t, self.value), 0.0)
+        return value + np.r_[0, np.cumsum(self.jump)][np.searchsorted(self.t, _untied(t))] if self.jump.any() else value
+
+    @property
+    def bend(self) -> float | None:
+        """A t at which Ψ is not concave, if there is one."""
+        weight = np.diff(self.t)[:-1] / (self.t[2:] - self.t[:-2])
+        sag = (1 - weight) * self.value[:-2] + weight * self.value[2:] - self.value[1:-1]
+        sag = np.maximum(sag, self.jump[1:-1])
+        return float(self.t[1 + sag.argmax()]) if (sag > _ROUNDING).any() else None
+
+    @property
+    def concave(self) -> bool:
+        return self.bend is None
 
     def terms(self) -> list[tuple[float, float]]:
         slope = np.maximum(np.minimum.accumulate(np.diff(self.value) / np.diff(self.t)), 0)
@@ -122,8 +187,31 @@ class PiecewiseLinear(Psi):
         return [(float(c), float(p)) for c, p in zip(weight, self.t, strict=True) if c > 1e-14]
 
 
+class Monotone(Psi):
+    """A user's own non-decreasing Ψ, as a function of an array of shares. At a jump it takes the lower value."""
+
+    name = "custom"
+
+    def __init__(self, function: Callable[[np.ndarray], Any]) -> None:
+        self.function = function
+        values = _evaluate(function, _PROBES)
+        PiecewiseLinear(np.c_[_PROBES, values])  # raises unless Ψ is non-decreasing
+        if 0 < values[0] == values[-1]:
+            raise InputError("psi(0) must be 0, or else psi must rise: a constant tells no perturbations apart")
+
+    def __call__(self, t: np.ndarray) -> np.ndarray:
+        return _evaluate(self.function, _untied(t))
+
+    @property
+    def concave(self) -> bool:
+        return False
+
+    def terms(self) -> list[tuple[float, float]]:
+        return []
+
+
 class Concave(Psi):
-    """A user's own Ψ, as a function of an array of shares.
+    """A user's own concave Ψ with Ψ(0) = 0, as a function of an array of shares.
 
     Its chords give the lower bound, and `solve` adds chords where the classifier's shares fall.
     """
@@ -133,18 +221,14 @@ class Concave(Psi):
 
     def __init__(self, function: Callable[[np.ndarray], Any], knots: Any = (0, 1 / 64, 1 / 8, 1 / 2, 1)) -> None:
         self.function = function
-        probe = np.union1d(np.linspace(0, 1, 1025), 0.5 ** np.arange(11, 60))
-        PiecewiseLinear(np.c_[probe, self(probe)])  # raises unless Ψ is concave and non-decreasing
-        if self(probe[:1])[0] != 0:
+        if (bend := PiecewiseLinear(np.c_[_PROBES, self(_PROBES)]).bend) is not None:
+            raise InputError(f"psi must be concave, but its slope rises at t = {bend:g}")
+        if self(_PROBES[:1])[0] != 0:
             raise InputError("psi(0) must be 0")
         self.chords = PiecewiseLinear(np.c_[knots, self(np.asarray(knots, float))])
 
     def __call__(self, t: np.ndarray) -> np.ndarray:
-        try:
-            value = self.function(t)
-        except (TypeError, ValueError):  # a function of one number, such as math.sqrt
-            value = np.vectorize(self.function, otypes=[float])(t)
-        return np.broadcast_to(checks.finite(value, "psi(t)"), t.shape)
+        return _evaluate(self.function, t)
 
     def terms(self) -> list[tuple[float, float]]:
         return self.chords.terms()
@@ -158,18 +242,37 @@ class Concave(Psi):
         return Concave(self.function, np.union1d(self.chords.t, new)) if new else None
 
 
-NAMED: dict[str, type[Psi]] = {kind.name: kind for kind in (Cvar, Linear, EssSup, Adversarial)}
+def _untied(t: np.ndarray) -> np.ndarray:
+    """Return t, lowered past any jump that it exceeds only by rounding."""
+    return np.asarray(t, float) * (1 - TIE)
+
+
+def _evaluate(function: Callable[[np.ndarray], Any], t: np.ndarray) -> np.ndarray:
+    try:
+        value = function(t)
+    except (TypeError, ValueError):  # a function of one number, such as math.sqrt
+        value = np.vectorize(function, otypes=[float])(t)
+    return np.broadcast_to(checks.finite(value, "psi(t)"), t.shape)
+
+
+def _from_function(function: Callable[[np.ndarray], Any]) -> Psi:
+    with suppress(InputError):
+        return Concave(function)
+    return Monotone(function)
+
+
+NAMED: dict[str, type[Psi]] = {kind.name: kind for kind in (Cvar, Linear, Step, EssSup, Adversarial)}
 
 
 def as_psi(psi: Any, p: float | None = None, default_p: float = DEFAULT_P) -> Psi:
     """Return the Ψ that a name, an object, a function or a list of knots stands for."""
     if isinstance(psi, str):
         kind = NAMED[checks.one_of(psi, NAMED, "psi")]
-        if kind is Cvar:
-            return Cvar(default_p if p is None else p)
+        if issubclass(kind, Cvar | Step):
+            return kind(default_p if p is None else p)
         psi = kind()
     elif not isinstance(psi, Psi):
-        psi = Concave(psi) if callable(psi) else PiecewiseLinear(psi)
+        psi = _from_function(psi) if callable(psi) else PiecewiseLinear(psi)
     if p is not None:
-        raise InputError(f"p has no effect on this psi ({psi.name}); leave it out, or choose psi 'cvar'")
+        raise InputError(f"p has no effect on this psi ({psi.name}); leave it out, or choose psi 'cvar' or 'step'")
     return psi
