@@ -2,13 +2,14 @@
 
 import time
 import warnings
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from varsolve import checks
-from varsolve.discretize import Request, discretize
-from varsolve.engines.base import Method
+from varsolve.discretize import Model, Request, discretize
+from varsolve.engines.base import Method, Warm
 from varsolve.engines.cut import Cut
 from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
@@ -71,76 +72,117 @@ def solve(
     >>> round(solution.risk, 6), solution.predict([0.5, 2.0])
     (0.12, array([0, 1]))
     """
-    started = time.perf_counter()
-    if not isinstance(problem, Problem):
-        raise InputError(
-            f"solve takes a Problem, not {type(problem).__name__}; see Problem.from_points and load_problem"
-        )
-    given = {"psi": psi, "objective": objective, "loss": loss, "method": method, "tol": tol}
-    settings = DEFAULTS | dict(problem.settings) | {key: value for key, value in given.items() if value is not None}
-    if mesh is not None or cells_per_eps is not None:
-        settings |= {"mesh": mesh, "cells_per_eps": cells_per_eps}
-    engine = settings["method"]
-    engine = engine if isinstance(engine, Method) else METHODS[checks.one_of(engine, METHODS, "method")]()
-    request = _request(settings, p, engine, max_memory)
-
-    model = discretize(problem, request)
-    discrete, goal = model.problem, request.objective
-    answer, rounded, attack = minimise(request.task(discrete), engine)
-    labels, sites = model.classifier(rounded)
-    u = labels.astype(float) if np.array_equal(answer.u, rounded) else answer.u
-    lost = discrete.on_sites([goal.losses(rows, labels) for rows in discrete.rows])
-    risk = float(lost.sum())
-    if not attack.lower_bound <= risk + 1e-9:
-        raise RuntimeError(f"the lower bound {attack.lower_bound} is above the risk {risk}; is psi concave everywhere?")
-    mesh_error, proved = model.mesh_error(labels, risk)
-    standard_risk = float(np.where(labels, *discrete.mass).sum())
-    ball = problem.ball
-    solution = Solution(
-        risk=risk,
-        lower_bound=min(attack.lower_bound, risk),
-        mesh_error=mesh_error,
-        mesh_error_proved=proved,
-        standard_risk=standard_risk,
-        perimeter=max(risk - standard_risk, 0.0) if goal.counts_own_site else None,
-        soft_risk=risk if np.array_equal(u, labels) else goal.risk(discrete, u),
-        bayes_risk=float(discrete.mass.min(axis=0).sum()),
-        constant_risk=goal.constant_risk(discrete),
-        seconds=time.perf_counter() - started,
-        problem=problem.name,
-        classes=problem.classes,
-        psi=goal.psi.name,
-        p=goal.psi.p if isinstance(goal.psi, Cvar) else None,
-        eps=ball.eps if ball else None,
-        norm=ball.norm if ball else None,
-        closed=ball.closed if ball else None,
-        kernel=problem.kernel.name if ball else None,
-        objective=settings["objective"],
-        loss=settings["loss"],
-        method=engine.name,
-        tol=request.tol,
-        mesh=request.mesh,
-        cells_per_eps=request.cells_per_eps,
-        layout=sites,
-        labels=labels.astype(np.int8),
-        u=u,
-        free=answer.free,
-        mass=discrete.mass,
-        lost=lost,
-        attack=attack,
-        history=answer.history,
+    setup = set_up(
+        problem,
+        psi=psi,
+        p=p,
+        objective=objective,
+        loss=loss,
+        method=method,
+        tol=tol,
+        mesh=mesh,
+        cells_per_eps=cells_per_eps,
+        max_memory=max_memory,
     )
-    if solution.status != "optimal":
-        remedy = "use method 'cut'" if engine.name != "cut" else "use a coarser mesh"
-        remedy = "give psi as knots, which need no chords" if goal.psi.curved else remedy
-        warnings.warn(
-            f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}; raise tol or {remedy}", stacklevel=2
-        )
+    solution = setup.solve()[0]
+    if advice := setup.advice(solution):
+        warnings.warn(advice, stacklevel=2)
     return solution
 
 
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A problem with checked settings, on which no work has been done. `objective` and `loss` are the user's names."""
+
+    problem: Problem
+    request: Request
+    engine: Method
+    objective: str
+    loss: str
+
+    @property
+    def p(self) -> float | None:
+        """The level of Ψ, if it has one."""
+        psi = self.request.objective.psi
+        return psi.p if isinstance(psi, Cvar) else None
+
+    def solve(self, model: Model | None = None, warm: Warm | None = None) -> tuple[Solution, Model]:
+        """Return the solution and its model. A sweep passes in the model and the warm start of a neighbouring point."""
+        started, problem, request = time.perf_counter(), self.problem, self.request
+        model = model or discretize(problem, request)
+        discrete, goal = model.problem, request.objective
+        answer, rounded, attack = minimise(replace(request.task(discrete), warm=warm), self.engine)
+        labels, sites = model.classifier(rounded)
+        u = labels.astype(float) if np.array_equal(answer.u, rounded) else answer.u
+        lost = discrete.on_sites([goal.losses(rows, labels) for rows in discrete.rows])
+        risk = float(lost.sum())
+        if not attack.lower_bound <= risk + 1e-9:
+            raise RuntimeError(
+                f"the lower bound {attack.lower_bound} is above the risk {risk}; is psi concave everywhere?"
+            )
+        mesh_error, proved = model.mesh_error(labels, risk)
+        standard_risk = float(np.where(labels, *discrete.mass).sum())
+        ball = problem.ball
+        solution = Solution(
+            risk=risk,
+            lower_bound=min(attack.lower_bound, risk),
+            mesh_error=mesh_error,
+            mesh_error_proved=proved,
+            standard_risk=standard_risk,
+            perimeter=max(risk - standard_risk, 0.0) if goal.counts_own_site else None,
+            soft_risk=risk if np.array_equal(u, labels) else goal.risk(discrete, u),
+            bayes_risk=float(discrete.mass.min(axis=0).sum()),
+            constant_risk=goal.constant_risk(discrete),
+            seconds=time.perf_counter() - started,
+            problem=problem.name,
+            classes=problem.classes,
+            psi=goal.psi.name,
+            p=self.p,
+            eps=ball.eps if ball else None,
+            norm=ball.norm if ball else None,
+            closed=ball.closed if ball else None,
+            kernel=problem.kernel.name if ball else None,
+            objective=self.objective,
+            loss=self.loss,
+            method=self.engine.name,
+            tol=request.tol,
+            mesh=request.mesh,
+            cells_per_eps=request.cells_per_eps,
+            layout=sites,
+            labels=labels.astype(np.int8),
+            u=u,
+            free=answer.free,
+            mass=discrete.mass,
+            lost=lost,
+            attack=attack,
+            history=answer.history,
+        )
+        return solution, model
+
+    def advice(self, solution: Solution) -> str | None:
+        """Return what to change if the solution is not proved optimal."""
+        if solution.status == "optimal":
+            return None
+        remedy = "use method 'cut'" if self.engine.name != "cut" else "use a coarser mesh"
+        remedy = "give psi as knots, which need no chords" if self.request.objective.psi.curved else remedy
+        return f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}; raise tol or {remedy}"
+
+
+def set_up(problem: Problem, *, p: float | None = None, max_memory: float | None = None, **given: Any) -> Setup:
+    """Check the settings of `solve`. Those that are None come from the problem's file, or else from `DEFAULTS`."""
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"the problem must be a Problem, not {type(problem).__name__}; see Problem.from_points and load_problem"
+        )
+    given = {checks.one_of(key, DEFAULTS, "setting"): value for key, value in given.items() if value is not None}
+    unset = {"mesh": None, "cells_per_eps": None} if given.keys() & {"mesh", "cells_per_eps"} else {}
+    settings: dict[str, Any] = DEFAULTS | dict(problem.settings) | unset | given
+    engine = settings["method"]
+    engine = engine if isinstance(engine, Method) else METHODS[checks.one_of(engine, METHODS, "method")]()
+    return Setup(problem, _request(settings, p, engine, max_memory), engine, settings["objective"], settings["loss"])
+
+
 def _request(settings: dict[str, Any], p: float | None, engine: Method, max_memory: float | None) -> Request:
-    """Check the settings."""
     checks.one_of(settings["loss"], ["zero-one"], "loss")
     modified = checks.one_of(settings["objective"], ["modified", "original", "max"], "objective") != "original"
     mesh, cells_per_eps = settings["mesh"], settings["cells_per_eps"]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from varsolve.certificate import Plan
 from varsolve.limits import Limits
 from varsolve.objective import Discrete, Objective
 from varsolve.rows import Rows, SparseRows
+
+
+@dataclass(eq=False)
+class Warm:
+    """What an engine leaves behind for the next task on the same sites and rows. It only ever supplies a start."""
+
+    state: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,7 @@ class Task:
     objective: Objective
     tol: float
     limits: Limits
+    warm: Warm | None = None
 
     @cached_property
     def form(self) -> tuple[Rows, ...]:
