@@ -46,6 +46,10 @@ class Model:
         """Return how far the continuum optimum may lie from the discrete one, and whether that is proved."""
         return 0.0, True
 
+    def reused(self, request: Request) -> "Model | None":
+        """Return this model for another level p, or None if its sites depend on p."""
+        return self
+
     def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
         """Return the labels and sites of a classifier on the whole space, with no more risk than `labels`."""
         return labels, self.problem.sites

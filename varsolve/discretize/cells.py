@@ -42,6 +42,9 @@ class _Cells(Model):
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         return max(min(risk, self.ceiling) - self.floor, 0.0), self.proved
 
+    def reused(self, request: Request) -> None:
+        return None
+
 
 def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Model:
     """Return the problem on the user's uniform cells, or on cells refined to a tenth of `tol` or to the arc budget."""

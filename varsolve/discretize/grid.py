@@ -103,6 +103,9 @@ class _OnGrid(Model):
     ball: Ball
     lumping_error: float
 
+    def reused(self, request: Request) -> Model | None:
+        return replace(self, mesh=replace(self.mesh, request=request)) if request.objective.psi.concave else None
+
     def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
         grid = self.mesh.grid
         if self.ball.eps and isinstance(self.mesh.request.objective.psi, Adversarial):
