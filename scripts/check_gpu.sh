@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Every check and timing that needs a GPU. It needs only torch, NumPy, Matplotlib, pytest and scikit-learn.
+#
+#     scripts/check_gpu.sh [DATA_DIR] [tests] [steps] [mnist] [cifar10]      (by default, all four parts)
+set -euo pipefail
+data=$(realpath "${1:-data}")
+parts=${*:2}
+cd "$(dirname "$0")/.."
+export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
+python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch sees no GPU")'
+
+for part in ${parts:-tests steps mnist cifar10}; do
+  case $part in
+    tests) python -m pytest -q -m gpu tests/training ;;
+    steps) python scripts/benchmark_training.py --device cuda --p 0.1 0.5 ;;
+    mnist) time DATASETS=mnist PS=0.1 scripts/table1.sh --data-dir "$data" ;;
+    cifar10) time DATASETS=cifar10 PS=0.5 ALGORITHMS=m-prl SEEDS=0 scripts/table1.sh --data-dir "$data" ;;
+    *) echo "unknown part: $part" >&2; exit 2 ;;
+  esac
+done
