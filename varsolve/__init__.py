@@ -32,7 +32,19 @@ _HOMES = {
     "Step": "psi",
     "load_problem": "io.problems",
     "load_solution": "solution",
+    "prob_j": "functionals.risks",
+    "prob_per": "functionals.risks",
+    "prob_r": "functionals.risks",
+    "prob_s": "functionals.risks",
+    "prob_t": "functionals.risks",
+    "prob_tv": "functionals.risks",
+    "r_adv": "functionals.risks",
+    "r_psi": "functionals.risks",
+    "r_std": "functionals.risks",
+    "s_psi": "functionals.risks",
+    "sigma_psi": "functionals.tension",
     "solve": "solver",
+    "t_psi": "functionals.risks",
 }
 __all__ = list(_HOMES)
 

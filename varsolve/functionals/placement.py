@@ -1,0 +1,87 @@
+"""A user's classifier as a value on each site of a discrete problem."""
+
+from typing import Any
+
+import numpy as np
+
+from varsolve import checks
+from varsolve.discretize import Request, discretize
+from varsolve.errors import InputError
+from varsolve.functionals.nodes import on_nodes
+from varsolve.objective import Discrete
+from varsolve.problem import Problem
+from varsolve.sites import Grid, Voronoi
+from varsolve.solution import Solution
+
+
+def place(problem: Problem, classifier: Any, request: Request, hard: bool) -> tuple[Discrete, np.ndarray]:
+    """Return a discrete problem, and on its sites the values of a function, a constant, an array or a solution."""
+    if isinstance(classifier, Solution):
+        discrete, values = _solution(problem, classifier, classifier.labels if hard else classifier.u, request)
+    elif callable(classifier) or np.isscalar(classifier):
+        discrete, points = _sampled(problem, request)
+        values = classifier(points.copy()) if callable(classifier) else classifier
+    else:
+        discrete, values = _array(problem, checks.finite(classifier, "the classifier"), request)
+    u, n = checks.finite(values, "the classifier"), discrete.n_sites
+    if u.shape not in ((), (n,), (n, 1)):
+        raise InputError(f"the classifier must give one value for each of the {n} sites, not shape {u.shape}")
+    if u.min() < 0 or u.max() > 1:
+        raise InputError(f"the classifier's values must lie in [0, 1], but run from {u.min():g} to {u.max():g}")
+    if hard and (u % 1).any():
+        raise InputError("a set must have the values 0 and 1 only; for a soft classifier use s_psi, prob_s or prob_j")
+    return discrete, np.resize(u, n)
+
+
+def _needs_nodes(problem: Problem) -> bool:
+    return problem.densities is None and problem.ball is not None and problem.ball.eps > 0
+
+
+def _sampled(problem: Problem, request: Request) -> tuple[Discrete, np.ndarray]:
+    """Return a discrete problem that can resolve any function, and the points at which to evaluate it."""
+    if _needs_nodes(problem):
+        assert problem.atoms is not None and problem.ball is not None
+        return on_nodes(problem.atoms, problem.ball, problem.kernel, request)
+    discrete = discretize(problem, request).problem
+    sites, points = discrete.sites, discrete.sites.points
+    if isinstance(sites, Grid) and len(sites.atoms):  # an atom at a cell's centre must not speak for the cell
+        points = points + np.outer(sites.locate(points) != np.arange(len(points)), sites.step / 1000)
+    return discrete, points
+
+
+def _array(problem: Problem, values: np.ndarray, request: Request) -> tuple[Discrete, np.ndarray]:
+    """Read an array over the sites that `solve` would use, or over the cells of densities given as arrays."""
+    densities = problem.densities
+    if densities is not None and isinstance(densities.rho, np.ndarray) and values.shape == densities.rho.shape[1:]:
+        discrete, points = _sampled(problem, request)
+        low, shape = densities.bounds[:, 0], np.array(values.shape)
+        return discrete, values.ravel()[
+            Grid(low, np.ptp(densities.bounds, axis=1) / shape, shape, points[:0]).cell(points)
+        ]
+    discrete = discretize(problem, request).problem
+    if _needs_nodes(problem) and isinstance(discrete.sites, Voronoi):
+        raise InputError("under this psi the sites of atoms do not fill their balls; give a function or a solution")
+    return discrete, values
+
+
+def _solution(problem: Problem, solution: Solution, values: np.ndarray, request: Request) -> tuple[Discrete, Any]:
+    """Read a solution on its own sites if these settings lead to them, which is exact, and else as a function."""
+    layout, ball = solution.layout, problem.ball
+    if layout.dimension != problem.dimension:
+        raise InputError(f"the solution has {layout.dimension} coordinates, but the problem has {problem.dimension}")
+    if solution.classes == problem.classes[::-1]:
+        raise InputError(
+            f"the solution has the classes {solution.classes}, and the problem has them the other way round"
+        )
+    if ball is None:
+        return discretize(problem, request).problem, values
+    if _needs_nodes(problem) and (solution.eps, solution.norm, solution.psi) == (
+        ball.eps,
+        ball.norm,
+        request.objective.psi.name,
+    ):
+        discrete = discretize(problem, request).problem
+        if np.array_equal(discrete.sites.points, layout.points):
+            return discrete, values
+    discrete, points = _sampled(problem, request)
+    return discrete, values[layout.locate(points)]
