@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
 # Every check and timing that needs a GPU. It needs only torch, NumPy, Matplotlib, pytest and scikit-learn.
 #
-#     scripts/check_gpu.sh [DATA_DIR] [tests] [steps] [mnist] [cifar10]      (by default, all four parts)
+#     DATA_DIR=data scripts/check_gpu.sh [tests] [steps] [mnist] [cifar10]      (by default, all four parts)
 set -euo pipefail
-data=$(realpath "${1:-data}")
-parts=${*:2}
+data=$(realpath "${DATA_DIR:-data}")
 cd "$(dirname "$0")/.."
 export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
 python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch sees no GPU")'
 
-for part in ${parts:-tests steps mnist cifar10}; do
+for part in ${*:-tests steps mnist cifar10}; do
   case $part in
     tests) python -m pytest -q -m gpu tests/training ;;
     steps) python scripts/benchmark_training.py --device cuda --p 0.1 0.5 ;;

@@ -72,6 +72,8 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_put_where(site, damag
 
 def test_files_may_lie_in_the_folder_itself_and_damage_is_named(site):
     assert len(load_data("mnist", site).test.y) == 297
+    with pytest.raises(InputError, match="cannot download"):  # these are not its files, though their names are
+        load_data("fashion-mnist", site)
     os.truncate(site / "t10k-images-idx3-ubyte.gz", 99)
     with pytest.raises(InputError, match=r"t10k-images-idx3-ubyte\.gz is damaged"):
         load_data("mnist", site)

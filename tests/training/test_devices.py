@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from varsolve.training import evaluate_run, load_model, train
+from varsolve.training import evaluate_run, train
 from varsolve.training.data import Split
 from varsolve.training.machine import using
 from varsolve.training.networks import build
@@ -48,7 +48,8 @@ def test_channels_last_bfloat16_and_compiled_steps_match_the_plain_one(digits, d
     "given",
     [
         {"optimizer": "adamw", "arch": "mlp"},
-        {"optimizer": "adadelta", "cvar": "authors"},
+        {"optimizer": "adadelta"},
+        {"cvar": "authors", "p": 0.5},
         {"optimizer": "nesterov", "algorithm": "erm", "flip": True},
         {"algorithm": "pgd", "arch": "mlp"},
     ],
@@ -56,6 +57,12 @@ def test_channels_last_bfloat16_and_compiled_steps_match_the_plain_one(digits, d
 )
 def test_a_replayed_graph_takes_new_rows_draws_and_rates(digits, given):
     assert distance(trained(digits, "cuda", compile="graph", **given), trained(digits, "cuda", **given)) < 0.02
+
+
+@pytest.mark.gpu
+def test_the_compiled_and_captured_resnet_learns(data_dir):
+    folder = train("mnist", data_dir=data_dir, arch="resnet18", epochs=12, batch_size=64, lr=0.03, device="cuda")
+    assert evaluate_run(folder, draws=10, plot=False)["aug"] > 90
 
 
 @pytest.mark.gpu
@@ -76,4 +83,4 @@ def test_a_run_moves_between_gpu_and_cpu(data_dir, monkeypatch):
     on_gpu, on_cpu = (evaluate_run("run", device=device, draws=20, plot=False) for device in ("cuda", "cpu"))
     assert on_gpu["clean"] > 90
     assert [on_gpu[name] for name in ("clean", "aug")] == pytest.approx([on_cpu["clean"], on_cpu["aug"]], abs=1)
-    assert not any(weight.is_cuda for weight in load_model("run").parameters())
+    assert not any(weight.is_cuda for weight in torch.load("run/checkpoint.pt", weights_only=True)["model"].values())

@@ -69,7 +69,10 @@ def test_at_eps_zero_every_figure_is_clean_and_the_model_is_untouched():
     state = torch.get_rng_state()
     result = evaluate(model, x, y, eps=0)
     assert {result.adv, result.aug, *result.prob_acc.values()} == {result.clean}
-    assert evaluate(model, x, y, eps=0.1) == evaluate(model, x, y, eps=0.1)
+    with torch.inference_mode():
+        inferred = evaluate(model, x.clone(), y.clone(), eps=0.1)
+    assert inferred == evaluate(model, x, y, eps=0.1)
+    evaluate(model, x, y, eps=0.1, attack=lambda model, x, y, eps: torch.rand_like(x))
     assert model.training and model[0].num_batches_tracked == 0 and model[2].weight.grad is None
     assert torch.equal(state, torch.get_rng_state())
     wilson = binomtest(round(result.clean * 3.33), 333).proportion_ci(method="wilson")
@@ -92,6 +95,7 @@ def test_a_users_attack_is_held_to_the_ball():
         ({"y": ["a", "b"]}, "real numbers"),
         ({"model": linear([np.nan], 0)}, "NaN"),
         ({"attack": lambda model, x, y, eps: x[0]}, "shape of its inputs"),
+        ({"model": nn.Sequential(linear([1], 0), nn.Sigmoid()), "eps": 0}, "ends in a sigmoid"),
         ({"rhos": [5]}, "rho"),
     ],
 )

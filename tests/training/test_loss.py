@@ -1,6 +1,7 @@
 """`prl_loss` against (37), (38) and Algorithm 1 of [G], written out plainly."""
 
 import copy
+import math
 
 import pytest
 import torch
@@ -29,7 +30,9 @@ def losses_at_draws(model, x, y, generator):
 def assert_same_value_and_gradient(model, ours, theirs):
     torch.testing.assert_close(ours, theirs)
     weights = list(model.parameters())
-    torch.testing.assert_close(torch.autograd.grad(ours, weights), torch.autograd.grad(theirs, weights))
+    gradient = torch.autograd.grad(ours, weights)
+    torch.testing.assert_close(gradient, torch.autograd.grad(theirs, weights))
+    assert all(part.any() for part in gradient)
 
 
 @pytest.mark.parametrize("modified", [True, False])
@@ -53,7 +56,10 @@ def test_value_and_gradient_are_those_of_plain_autograd(p, modified, device):
 )
 def test_algorithm_1_follows_its_pseudocode(cvar, p, rate, modified):
     model, (x, y) = network(), batch()
-    generator, alpha = torch.Generator().manual_seed(1), torch.ones(len(y), dtype=torch.float64)
+    generator = torch.Generator().manual_seed(1)
+    first = losses_at_draws(model, x, y, generator).detach().sort(0).values[-math.ceil(p * M)]
+    alpha = torch.ones_like(first) if cvar == "authors" else first
+    generator.manual_seed(1)
     for _ in range(5):
         losses = losses_at_draws(model, x, y, generator)
         alpha -= rate * (1 - (losses >= alpha).sum(0).double() / (p * M))
@@ -81,6 +87,9 @@ def test_one_logit_is_class_1_against_class_0():
     model, x, y = nn.Linear(5, 1), torch.rand(8, 5), torch.randint(2, (8,))
     expected = nn.functional.binary_cross_entropy_with_logits(model(x)[:, 0], y.float())
     torch.testing.assert_close(prl_loss(model, x, y, eps=0, p=0.3), expected)
+    torch.testing.assert_close(prl_loss(model, x, y.float()[:, None], eps=0, p=0.3), expected)
+    with pytest.raises(InputError, match="ends in a sigmoid"):
+        prl_loss(nn.Sequential(model, nn.Sigmoid(), nn.Flatten(0)), x, y, eps=0, p=0.3)
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -141,6 +150,7 @@ def test_a_nan_among_the_draws_is_not_hidden():
         ({"x": -torch.ones(4, 5).double()}, "normalise inside the model"),
         ({"x": torch.full((4, 5), torch.nan)}, "NaN"),
         ({"y": torch.zeros(3).long()}, "4 inputs and y 3 labels"),
+        ({"y": torch.tensor([1, -1, 1, 1])}, r"values \[-1, 1\]"),
         ({"loss": cross_entropy}, "reduction='none'"),
     ],
 )

@@ -25,7 +25,7 @@ from torch import nn
 class Viewing(nn.Conv2d):
     def __init__(self, num_classes):
         super().__init__(1, 4, 7, stride=7)
-        self.head = nn.Linear(64, num_classes)
+        self.head, self.unused = nn.Linear(64, num_classes), nn.Linear(1, 1)
 
     def forward(self, x):
         return self.head(super().forward(x).tanh().view(len(x), -1))
@@ -165,15 +165,17 @@ def test_a_killed_run_resumes_to_the_same_weights(cli, quick):
     assert len(Path("killed/log.csv").read_text().splitlines()) == 21
 
 
-def test_two_processes_train_as_one_does(cli, quick, models):
-    arguments = [*quick, "--arch", "my_models:Viewing", "--epochs", "3", "--precision", "fp32"]
+def test_two_processes_train_as_one_does(cli, quick, models, device):
+    if device == "cuda" and torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    arguments = [*quick, "--device", device, "--arch", "my_models:Viewing", "--epochs", "3", "--precision", "fp32"]
     assert cli(*arguments, "--out", "one")[0] == 0
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     command = [*torchrun, "--nproc-per-node=2", "-m", "varsolve", "net", *arguments, "--out", "two"]
     result = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=200)
     assert (result.returncode, result.stdout) == (0, "two\n"), result.stderr
     assert "in 2 processes" in result.stderr
-    torch.testing.assert_close(weights("one"), weights("two"), rtol=0, atol=1e-5)
+    torch.testing.assert_close(weights("one"), weights("two"), rtol=0, atol=1e-5 if device == "cpu" else 1e-3)
 
 
 def test_a_run_never_replaces_another(cli, blobs):
@@ -192,6 +194,15 @@ def test_a_run_never_replaces_another(cli, blobs):
     assert "no longer holds the data" in cli("evaluate", folder)[2]
     assert cli("train", "--resume", "--out", folder)[0] == 2
     assert (folder / "model.pt").stat().st_mtime_ns == before
+
+
+def test_equal_settings_are_one_run(blobs):
+    options = {"eps": np.float32(0.5), "clamp": False, "limit": 40, "epochs": 1, "batch_size": 64, "verbose": False}
+    folder = train("blobs.npz", p=1, seed=np.int64(1), **options)
+    assert train("blobs.npz", p=1.0, seed=1, resume=True, **options) == folder
+    Path("moved").mkdir()
+    Path("blobs.npz").rename("moved/blobs.npz")
+    assert train(out=folder, resume=True, data_dir="moved", **options) == folder
 
 
 def test_the_table_averages_seeds_beside_the_paper(cli, quick):
@@ -240,7 +251,7 @@ def test_bad_input_gets_one_line_and_no_folder(cli, quick, models, flags, messag
     np.savez("unscaled.npz", X=np.full((40, 8, 8), 255.0), y=[0, 1] * 20)
     status, out, err = cli(*quick, *flags.split())
     assert (status, out) == (2, "") and message in err.splitlines()[-1]
-    assert not Path("results").exists()
+    assert not Path("results").exists() and not Path("nan/run.json").exists()
 
 
 def python(code):

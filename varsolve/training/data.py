@@ -60,7 +60,7 @@ def load_data(
     """Read a data set, and keep the last tenth of its training rows for validation.
 
     Only `classes` are kept, numbered in that order, and at most `limit` rows to train and to validate on.
-    If the inputs are `pixels`, bytes are divided by 255.
+    If the inputs are `pixels`, bytes are divided by 255. A file that has moved is looked for in the folder.
     """
     if standard := STANDARD.get(dataset):
         train, test = standard.read(standard, folder)
@@ -69,7 +69,10 @@ def load_data(
             raise InputError(f"the images and labels of {dataset} in {folder} do not belong together")
         classes = classes and [{str(k): name for k, name in enumerate(names)}.get(name, name) for name in classes]
     else:
-        train, test, names = _read_file(Path(dataset))
+        path, moved = Path(dataset), folder / Path(dataset).name
+        if not (path.exists() or moved.exists()):
+            raise InputError(f"there is no file {path}; if it has moved, give its folder as --data-dir")
+        train, test, names = _read_file(path if path.exists() else moved)
     chosen = [checks.one_of(name, names, "class") for name in classes] if classes else names
     if len(set(chosen)) != len(chosen) or len(chosen) < 2:
         raise InputError(f"training needs two or more different classes, not {', '.join(chosen)}")
@@ -118,7 +121,8 @@ def _read_file(path: Path) -> tuple[Arrays, Arrays, list[str]]:
     if x_test.shape[1:] != x.shape[1:] or (x_test.dtype == np.uint8) != (x.dtype == np.uint8):
         raise InputError(f"X is {x.dtype} {x.shape} in {path}, but X_test is {x_test.dtype} {x_test.shape}")
     if unknown := set(y_test.tolist()) - set(values.tolist()):
-        raise InputError(f"y_test of {path} has the label {checks.shown(unknown.pop())}, which y lacks")
+        label, known = checks.shown(unknown.pop()), checks.shown(values.tolist())
+        raise InputError(f"y_test of {path} has the label {label}, but y has only {known}")
     return train, (x_test, np.searchsorted(values, y_test)), names
 
 
@@ -131,7 +135,7 @@ def _checked(x: np.ndarray, y: np.ndarray, what: str) -> Arrays:
         raise InputError(f"{what}: the inputs must be real numbers, not {x.dtype}")
     if y.dtype.kind == "f":
         if not (np.isfinite(y) & (y == y.round())).all():
-            raise InputError(f"{what}: the labels must be whole numbers or names, without gaps")
+            raise InputError(f"{what}: the labels must be whole numbers or names, not fractions or NaN")
         y = y.astype(np.int64)
     if x.ndim in (1, 3):  # one feature, or grey images
         x = x[:, None]

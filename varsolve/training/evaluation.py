@@ -13,11 +13,12 @@ from torch import Tensor, nn
 
 from varsolve import checks
 from varsolve.errors import InputError
-from varsolve.training.passes import evaluating, logits, pass_size
+from varsolve.training.passes import class_numbers, evaluating, logits, own_random_numbers, pass_size
 from varsolve.training.perturbations import Cube, pgd
 
 RHOS = (0.1, 0.05, 0.01)
 Attack = Callable[[nn.Module, Tensor, Tensor, float], Tensor]
+Batches = Iterator[tuple[Tensor, Tensor]]
 _log = logging.getLogger(__name__)
 
 
@@ -40,6 +41,7 @@ class Evaluation:
     eps: float
 
 
+@torch.inference_mode(False)  # attacks need gradients
 def evaluate(
     model: nn.Module,
     x: Any,
@@ -98,10 +100,13 @@ def evaluate(
             )
         return cube.project(points, x)
 
-    clean = _right(model, x, y, size)
+    clean = _right(model, _batches(model, x, y, "classifying", size))
     robust, right = clean, clean * draws
     if cube.eps > 0:
-        robust = clean & _right(model, x, y, size, attacked, "attacking", shrink=4)
+        like = _like(model, x)
+        batches = _batches(model, x, y, "attacking", size or math.ceil(pass_size(x[:0].to(like)) / 8))
+        with own_random_numbers(like.device):
+            robust = clean & _right(model, ((attacked(*batch), batch[1]) for batch in batches))
         right = _right_draws(model, x, y, cube, draws, size)
     shares = {"clean": clean, "adv": robust, "aug": right.double() / draws}
     likely = {rho: draws - right < max(round(rho * draws, 9), 1) for rho in rhos}
@@ -119,13 +124,13 @@ def evaluate(
 
 def accuracy(model: nn.Module, x: Tensor, y: Tensor) -> float:
     """Return Clean alone."""
-    return _percent(_right(model, x, y))
+    return _percent(_right(model, _batches(model, x, y, "validating")))
 
 
 def pathological(model: nn.Module, x: Any, y: Any, *, eps: float, draws: int, clamp: bool, seed: int) -> list[int]:
     """Return `Evaluation.pathological` alone, which needs draws only around the misclassified inputs."""
     x, y, cube = _checked(model, x, y, eps, clamp, seed)
-    wrong = ~_right(model, x, y)
+    wrong = ~_right(model, _batches(model, x, y, "classifying"))
     return _histogram(_right_draws(model, x[wrong], y[wrong], cube, draws) if wrong.any() else y[:0].cpu(), draws)
 
 
@@ -141,42 +146,36 @@ def _checked(model: nn.Module, x: Any, y: Any, eps: float, clamp: bool, seed: in
         values.detach() if torch.is_tensor(values) else torch.tensor(checks.finite(values, name))
         for name, values in [("x", x), ("y", y)]
     )
-    if y.ndim != 1 or x.shape[:1] != y.shape or not len(y) or (y != y.long()).any() or y.min() < 0:
+    y, like = class_numbers(y), _like(model, x)
+    if x.shape[:1] != y.shape or not len(y):
         raise InputError(f"each input needs one label 0, 1, ...; x has shape {tuple(x.shape)} and y {tuple(y.shape)}")
-    cube = Cube(eps, clamp, torch.Generator(_like(model, x).device).manual_seed(seed))
+    cube = Cube(eps, clamp, torch.Generator(like.device).manual_seed(seed))
     cube.check(x)
-    return x, y.long(), cube
+    with evaluating(model), torch.enable_grad():  # only a pass with gradients shows a final sigmoid
+        logits(model(x[:1].to(like, copy=True).requires_grad_()))
+    return x, y, cube
 
 
-def _batches(
-    model: nn.Module, x: Tensor, y: Tensor, size: int | None, doing: str, shrink: int = 1
-) -> Iterator[tuple[Tensor, Tensor]]:
+def _batches(model: nn.Module, x: Tensor, y: Tensor, doing: str, size: int | None = None) -> Batches:
+    """Yield copies on the model's device, which an attack may overwrite and take gradients of."""
     like = _like(model, x)
-    size = size or math.ceil(pass_size(x[:0].to(like)) / shrink)
+    size = size or pass_size(x[:0].to(like))
     for start in range(0, len(y), size):
         _log.info("%s: %d of %d", doing, start, len(y))
-        yield x[start : start + size].to(like), y[start : start + size].to(like.device)
+        yield x[start : start + size].to(like, copy=True), y[start : start + size].to(like.device, copy=True)
 
 
-def _right(
-    model: nn.Module,
-    x: Tensor,
-    y: Tensor,
-    size: int | None = None,
-    move: Callable[[Tensor, Tensor], Tensor] | None = None,
-    doing: str = "classifying",
-    shrink: int = 1,
-) -> Tensor:
-    """Return whether each input is classified correctly, after it is moved."""
+def _right(model: nn.Module, batches: Batches) -> Tensor:
+    """Return whether each input is classified correctly."""
     right = []
     with evaluating(model), torch.no_grad():
-        for inputs, labels in _batches(model, x, y, size, doing, shrink):
-            output = logits(model(move(inputs, labels) if move else inputs))
+        for x, y in batches:
+            output = logits(model(x))
             if output.isnan().any():
                 raise InputError("the model's output is NaN")
-            if labels.max() >= output.shape[1]:
-                raise InputError(f"y has the label {labels.max()}, but the model knows {output.shape[1]} classes")
-            right.append(output.argmax(1) == labels)
+            if y.max() >= output.shape[1]:
+                raise InputError(f"y has the label {y.max()}, but the model knows {output.shape[1]} classes")
+            right.append(output.argmax(1) == y)
     return torch.cat(right).cpu()
 
 
@@ -184,7 +183,8 @@ def _right_draws(model: nn.Module, x: Tensor, y: Tensor, cube: Cube, draws: int,
     """Return how many draws around each input are classified correctly."""
     counts = torch.zeros(len(y), dtype=torch.long)
     for draw in range(1, draws + 1):
-        counts += _right(model, x, y, size, lambda x, _: cube.sample(x, 1)[0], f"draw {draw}/{draws}")
+        batches = _batches(model, x, y, f"draw {draw}/{draws}", size)
+        counts += _right(model, ((cube.sample(inputs, 1)[0], labels) for inputs, labels in batches))
     return counts
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -48,10 +48,10 @@ def train(
                 print(printable(line), file=sys.stderr, flush=True)
 
         if stored := machine.from_first(lambda: _stored(out) if resume else None):
-            given, data_dir = asdict(stored.settings) | given, data_dir or stored.data_dir
+            data_dir = data_dir or stored.data_dir
             precision = stored.precision if precision == "auto" else precision
         data_dir = Path(data_dir or "data").resolve()
-        settings, data = _prepare(given, data_dir, machine, complete_already=stored is not None)
+        settings, data = _prepare(given, stored, data_dir, machine)
         precision, compile = machine.precision(precision), compilation(compile, settings, machine)
         reseed(settings.seed, 0)
         model = build(settings.arch, data.train.x.shape[1:], len(data.classes)).to(machine.device).train()
@@ -67,7 +67,12 @@ def train(
         say(f"{settings.label}, eps={settings.eps:.4g}, {settings.arch}, {len(data.train.y):,} rows, to {run.folder}")
         say(f"device {machine.name}{processes}, precision {precision}, compile {compile}")
         step = Step(model, data.train.to(machine.device), settings, machine, precision, compile)
-        fit(model, step, data.validation.to(machine.device), run, say)
+        try:
+            fit(model, step, data.validation.to(machine.device), run, say)
+        except (InputError, torch.OutOfMemoryError):
+            if machine.rank == 0:
+                run.withdraw()
+            raise
     return run.folder
 
 
@@ -75,17 +80,17 @@ def _stored(out: str | PathLike[str] | None) -> Record | None:
     return run.record() if out and (run := Run(Path(out))).started else None
 
 
-def _prepare(given: dict[str, Any], folder: Path, machine: Machine, complete_already: bool) -> tuple[Settings, Data]:
+def _prepare(given: dict[str, Any], stored: Record | None, folder: Path, machine: Machine) -> tuple[Settings, Data]:
     """Return the settings and their data. Bad settings are refused before anything is downloaded."""
-    if "dataset" not in given:
+    if not stored and "dataset" not in given:
         raise InputError("give --dataset, or --resume with the --out of a run that has started")
-    settings = Settings(**given) if complete_already else complete(given, images=True)
+    settings = replace(stored.settings, **given) if stored else complete(given, images=True)
     data = load_data(settings.dataset, folder, settings.classes, settings.limit, settings.clamp)
     for split in data.splits:
         Cube(settings.eps, settings.clamp).check(split.x)
-    if not complete_already:
-        batch_size = min(settings.batch_size, len(data.train.y))
-        settings = complete(given | {"batch_size": batch_size}, is_image(data.train.x.shape[1:]))
+    if not stored:
+        settings = complete(given, is_image(data.train.x.shape[1:]))
+    settings = replace(settings, batch_size=min(settings.batch_size, len(data.train.y)))
     if settings.batch_size % machine.ranks:
         raise InputError(f"{machine.ranks} processes cannot share a batch of {settings.batch_size}; set --batch-size")
     return settings, data

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from varsolve import checks
 from varsolve.errors import InputError
-from varsolve.training.passes import cross_entropy, evaluating, pass_size
+from varsolve.training.passes import class_numbers, cross_entropy, evaluating, pass_size
 from varsolve.training.perturbations import Cube
 
 CVARS = ("exact", "algorithm1", "authors")
@@ -65,6 +65,8 @@ def prl_loss(
         raise InputError(f"x holds {len(x)} inputs and y {len(y)} labels; a batch needs as many of each, and some")
     if not (torch.compiler.is_compiling() or (x.is_cuda and torch.cuda.is_current_stream_capturing())):
         objective.cube.check(x)
+        if loss is cross_entropy and y.numel() == len(y):  # not rows of probabilities, as mixup makes
+            y = class_numbers(y)
     if not x.is_floating_point():
         raise InputError(f"x must hold floating-point numbers, not {x.dtype}")
     return objective(model, x, y)
@@ -90,18 +92,21 @@ class Prl:
     def __call__(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         return (self._exact if self.cvar == "exact" else self._algorithm1)(model, x, y).mean()
 
+    @property
+    def _tail(self) -> float:
+        """pM, but no less than one draw. Rounding keeps 0.07·100 from coming to more than 7."""
+        return max(round(self.p * self.samples, 9), 1)
+
     def _exact(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         """The empirical CVaR is the mean of the top pM losses, the last of them counting in part."""
-        tail = max(round(self.p * self.samples, 9), 1)  # 0.15·20 must not come to 3.0000000000000004
-        kept = math.ceil(tail)
-        weights = (tail - torch.arange(kept, dtype=torch.float64, device=x.device)).clamp_(max=1)[:, None] / tail
+        tail, kept = self._tail, math.ceil(self._tail)
         points = self.cube.sample(x, self.samples)
         if self.modified:
             points = torch.cat([points, x[None]])
         with torch.no_grad(), evaluating(model):
             losses = self._losses(model, points, y, pass_size(x))
         torch.clear_autocast_cache()  # it may now hold casts of the weights that no gradient flows through
-        weights = weights.to(losses.dtype)
+        weights = (tail - torch.arange(kept, dtype=losses.dtype, device=x.device)).clamp_(max=1)[:, None] / tail
         worst, chosen = losses[: self.samples].topk(kept, dim=0)  # (kept, batch)
         if self.modified:
             own = losses[-1]
@@ -111,16 +116,20 @@ class Prl:
     def _algorithm1(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         """Algorithm 1 of [G]: T rounds of M passes, each round a subgradient step on the threshold α of (37).
 
-        The text leaves the first α open, and the authors' code takes 1. That code divides the step by the batch size.
+        The authors' code starts α at 1, and divides its step by the batch size. The text leaves the start open. From 1,
+        its full step would carry α above every loss of a new network and leave no gradient, so here it starts at the α
+        that is best for the first round.
         """
         rate = 0.1 if self.p <= 0.01 else 1.0  # η_α in Table 2
         if self.cvar == "authors":
             rate /= len(x) * self.cube.ranks
-        alpha: Tensor | float = 1.0
-        for left in reversed(range(_ROUNDS)):
+        for done in range(_ROUNDS):
             torch.clear_autocast_cache()
-            with torch.set_grad_enabled(torch.is_grad_enabled() and not left):
+            with torch.set_grad_enabled(torch.is_grad_enabled() and done == _ROUNDS - 1):
                 losses = self._losses(model, self.cube.sample(x, self.samples), y, len(x))
+            if done == 0:
+                best = losses.topk(math.ceil(self._tail), dim=0).values[-1]
+                alpha = torch.ones_like(best) if self.cvar == "authors" else best
             alpha = alpha - rate * (1 - (losses >= alpha).to(losses.dtype).mean(0) / self.p)
         cvar = alpha + (losses - alpha).relu().mean(0) / self.p
         return torch.maximum(cvar, self._losses(model, x[None], y)[0]) if self.modified else cvar

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from torch import Tensor, distributed
 
 from varsolve import checks
 from varsolve.errors import InputError, LimitError
+from varsolve.training.passes import own_random_numbers
 
 T = TypeVar("T")
 
@@ -65,7 +66,7 @@ class Machine:
 
 @contextmanager
 def using(device: str, *, together: bool = False) -> Iterator[Machine]:
-    """Choose the device, and leave torch's generators as they were. `together` joins the processes of torchrun."""
+    """Choose the device, and leave torch's state as it was. `together` joins the processes of torchrun."""
     ranks = int(os.environ.get("WORLD_SIZE", 1)) if together else 1
     if checks.one_of(device, ["auto", "cpu", "cuda"], "device") == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -76,16 +77,17 @@ def using(device: str, *, together: bool = False) -> Iterator[Machine]:
             raise InputError(f"--device cuda needs a GPU, and torch {torch.__version__} sees none; use --device cpu")
         if index >= count:
             raise InputError(f"this machine has {count} GPU(s), so torchrun must start no more processes than that")
-        torch.cuda.set_device(chosen := torch.device(device, index))
-        torch.backends.cudnn.benchmark = True
-    joins = ranks > 1 and not distributed.is_initialized()
-    if joins:
-        distributed.init_process_group("nccl" if device == "cuda" else "gloo")
-    try:
-        with torch.random.fork_rng([chosen] if device == "cuda" else []):
+        chosen = torch.device(device, index)
+    with ExitStack() as undo:
+        undo.enter_context(own_random_numbers(chosen))
+        if device == "cuda":
+            undo.enter_context(torch.cuda.device(chosen))
+            undo.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+            torch.backends.cudnn.benchmark = True
+        if ranks > 1 and not distributed.is_initialized():
+            distributed.init_process_group("nccl" if device == "cuda" else "gloo")
+            undo.callback(distributed.destroy_process_group)
+        try:
             yield Machine(chosen, distributed.get_rank() if ranks > 1 else 0, ranks)
-    except torch.OutOfMemoryError:
-        raise LimitError("the GPU is out of memory; lower --batch-size, --samples or --limit") from None
-    finally:
-        if joins:
-            distributed.destroy_process_group()
+        except torch.OutOfMemoryError:
+            raise LimitError("the GPU is out of memory; lower --batch-size, --samples or --limit") from None

@@ -122,7 +122,7 @@ def _users_network(arch: str, shape: tuple[int, ...], classes: int) -> nn.Module
     if not isinstance(model, nn.Module):
         raise InputError(f"{arch} must return a torch.nn.Module, not {type(model).__name__}")
     try:
-        with evaluating(model), torch.no_grad():
+        with evaluating(model), torch.enable_grad():
             outputs = logits(model.cpu()(torch.zeros(2, *shape))).shape[1]
     except (RuntimeError, ValueError, AttributeError) as error:
         raise InputError(f"{arch} does not turn a batch of shape {(2, *shape)} into logits: {error}") from None

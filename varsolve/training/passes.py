@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor, nn
+
+from varsolve import checks
+from varsolve.errors import InputError
 
 
 @contextmanager
@@ -21,10 +24,32 @@ def evaluating(model: nn.Module) -> Iterator[None]:
                 module.train(mode)
 
 
+def own_random_numbers(device: torch.device) -> AbstractContextManager[None]:
+    """Put torch's generators back afterwards."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
+
+
 def logits(output: Tensor) -> Tensor:
     """Return a column for each class, in float32 at least. A single column is the logit of class 1 against class 0."""
+    if output.numel() == len(output) and _ends_in_sigmoid(output):
+        raise InputError("the model must return a logit, but ends in a sigmoid, which would always mean class 1")
     output = output.reshape(len(output), -1).to(torch.promote_types(output.dtype, torch.float32))
     return nn.functional.pad(output, (1, 0)) if output.shape[1] == 1 else output
+
+
+def _ends_in_sigmoid(output: Tensor) -> bool:
+    node = output.grad_fn
+    while node and node.name().startswith(("Cat", "Squeeze", "Unsqueeze", "View", "Select", "Reshape")):
+        node = node.next_functions[0][0]
+    return node is not None and node.name().startswith("Sigmoid")
+
+
+def class_numbers(y: Tensor) -> Tensor:
+    """Return labels of any type and of shape (n,) or (n, 1) as torch wants them. This waits for the device."""
+    if not y.ndim or y.numel() != len(y) or ((y != y.long()) | (y < 0)).any():
+        values = checks.shown(y.unique().tolist())
+        raise InputError(f"each input needs one label 0, 1, ...; y has shape {tuple(y.shape)} and the values {values}")
+    return y.flatten().long()
 
 
 def cross_entropy(output: Tensor, y: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Using a finished run."""
 
 import hashlib
+import inspect
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -16,8 +17,6 @@ from varsolve.training.evaluation import evaluate, pathological
 from varsolve.training.machine import using
 from varsolve.training.networks import build, imported
 from varsolve.training.run import Run
-
-_STANDARD = {"split": "test", "eps": None, "attack": None, "draws": 100, "limit": None, "precision": "fp32"}
 
 
 def load_model(folder: str | PathLike[str]) -> nn.Module:
@@ -55,14 +54,17 @@ def evaluate_run(
     settings = record.settings
     checks.one_of(split, ["test", "validation"], "split")
     limit = None if limit is None else checks.count(limit, "limit")
-    search = imported(attack) if attack else None
+    if search := imported(attack) if attack else None:
+        try:
+            inspect.signature(search).bind("model", "x", "y", "eps")
+        except TypeError:
+            raise InputError(f"{attack} must take the four arguments model, x, y and eps") from None
     with using(device) as machine:
         precision = machine.precision(precision)
         data_dir = Path(data_dir or record.data_dir)
-        source = settings.dataset if Path(settings.dataset).suffix == "" else _moved(Path(settings.dataset), data_dir)
-        data = load_data(str(source), data_dir, settings.classes, settings.limit, settings.clamp)
+        data = load_data(settings.dataset, data_dir, settings.classes, settings.limit, settings.clamp)
         if data.facts() != record.data:
-            raise InputError(f"{source} no longer holds the data that {folder} was trained on")
+            raise InputError(f"{settings.dataset} no longer holds the data that {folder} was trained on")
         radius = settings.eps if eps is None else eps
         common: dict[str, Any] = {"eps": radius, "draws": draws, "clamp": settings.clamp, "seed": 0}
         steps: dict[str, Any] = {"attack_steps": settings.attack_steps, "attack_step": settings.attack_step}
@@ -73,7 +75,8 @@ def evaluate_run(
             on_train = pathological(model, *data.train.first(limit), **common)
 
     options = {"split": split, "eps": eps, "attack": attack, "draws": draws, "limit": limit, "precision": precision}
-    tag = "" if options == _STANDARD else "-" + hashlib.sha256(repr(options).encode()).hexdigest()[:8]
+    standard = options.items() <= (evaluate_run.__kwdefaults__ or {}).items()
+    tag = "" if standard else "-" + hashlib.sha256(repr(options).encode()).hexdigest()[:8]
     files = [run.folder / f"evaluation{tag}.json", *[run.folder / f"pathological{tag}.png"] * plot]
     result = options | result | {"pathological": {"train": on_train, split: result["pathological"]}}
     result |= {"attack": attack or f"PGD-{settings.attack_steps}", "device": machine.name}
@@ -83,8 +86,3 @@ def evaluate_run(
 
         save_histograms({f"{Path(settings.dataset).stem}, {settings.label}": result["pathological"]}, files[1])
     return result | {"files": list(map(str, files))}
-
-
-def _moved(file: Path, folder: Path) -> Path:
-    """A user's file that is no longer where it was is looked for in the data folder."""
-    return folder / file.name if not file.exists() and (folder / file.name).exists() else file

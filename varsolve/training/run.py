@@ -77,6 +77,11 @@ class Run:
     def start(self, record: Record) -> None:
         self.write_json("run.json", asdict(record))
 
+    def withdraw(self) -> None:
+        """Free the folder of a run that failed in its first epoch, so that it can be tried with other settings."""
+        if not (self.folder / "checkpoint.pt").exists():
+            (self.folder / "run.json").unlink()
+
     def checkpoint(self) -> dict[str, Any] | None:
         """Return the state after the last whole epoch, if there was one."""
         with self.reading("checkpoint.pt") as path:
@@ -84,7 +89,7 @@ class Run:
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         with replacing(self.folder / "checkpoint.pt") as file:
-            torch.save({"format": FORMAT} | state, file)
+            torch.save({"format": FORMAT} | _on_cpu(state), file)
         self._write_log(state["log"])
 
     def _write_log(self, log: list[dict[str, float]]) -> None:
@@ -97,7 +102,7 @@ class Run:
     def finish(self, weights: dict[str, torch.Tensor], log: list[dict[str, float]]) -> None:
         self._write_log(log)  # a kill may have come between the last checkpoint and its log
         with replacing(self.folder / "model.pt") as file:
-            torch.save({name: tensor.cpu() for name, tensor in weights.items()}, file)
+            torch.save(_on_cpu(weights), file)
 
     def require_finished(self) -> None:
         if not self.finished:
@@ -125,6 +130,13 @@ class Run:
             raise
         except _DAMAGE:
             raise InputError(f"{self.folder / name} is damaged, or was not written by varsolve") from None
+
+
+def _on_cpu(state: Any) -> Any:
+    """A file with tensors on a GPU would not load plainly on a machine without one."""
+    if isinstance(state, dict):
+        return {name: _on_cpu(value) for name, value in state.items()}
+    return state.cpu() if torch.is_tensor(state) else state
 
 
 def _current(entries: dict[str, Any], path: Path) -> dict[str, Any]:

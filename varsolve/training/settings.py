@@ -1,6 +1,7 @@
 """Everything that decides a run's result, and the two recipes that fill in what the user leaves open."""
 
 from dataclasses import dataclass, fields
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -64,16 +65,19 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self.prl(Cube(self.eps, self.clamp))
         choices = {"algorithm": ALGORITHMS, "optimizer": OPTIMIZERS, "schedule": SCHEDULES, "keep": ("last", "best")}
         for name, options in choices.items():
             checks.one_of(getattr(self, name), options, name)
-        for name in ("lr", "attack_step", "weight_decay", "warp"):
-            checks.number(getattr(self, name), name, zero=name in ("weight_decay", "warp"))
+        # Numbers become plain floats and ints, so that equal settings are stored alike.
+        for name in ("eps", "p", "lr", "attack_step", "weight_decay", "warp"):
+            value = checks.number(getattr(self, name), name, zero=name in ("eps", "weight_decay", "warp"))
+            object.__setattr__(self, name, value)
         least = {"epochs": 1, "batch_size": 2, "samples": 1, "attack_steps": 1, "shift": 0, "seed": 0}
         for name, low in (least if self.limit is None else least | {"limit": 2}).items():
-            if type(value := getattr(self, name)) is not int or value < low:
-                raise InputError(f"{name} must be a whole number from {low}, not {checks.shown(value)}")
+            if not isinstance(whole := getattr(self, name), Integral) or int(whole) < low:
+                raise InputError(f"{name} must be a whole number from {low}, not {checks.shown(whole)}")
+            object.__setattr__(self, name, int(whole))
+        self.prl(Cube(self.eps, self.clamp))
 
     @property
     def uses_cvar(self) -> bool:

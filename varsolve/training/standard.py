@@ -29,6 +29,7 @@ class Standard:
     checksums: dict[str, str]
     classes: tuple[str, ...]
     read: Callable[["Standard", Path], tuple[Arrays, Arrays]]
+    balanced: bool = True
 
 
 @contextmanager
@@ -50,7 +51,7 @@ def _idx(path: Path) -> np.ndarray:
 
 
 def _read_idx_files(dataset: Standard, root: Path) -> tuple[Arrays, Arrays]:
-    """Look in torchvision's folder, then in the root itself. Each file may be unzipped."""
+    """Look in torchvision's folder, or in the root itself. Each file may be unzipped."""
     names = list(dataset.checksums)
 
     def find(folder: Path) -> dict[str, Path]:
@@ -58,7 +59,11 @@ def _read_idx_files(dataset: Standard, root: Path) -> tuple[Arrays, Arrays]:
         return {name: path for name, path in paths if path.is_file()}
 
     folder = root / dataset.folder
-    found = find(root) if not folder.exists() and len(find(root)) == len(names) else find(folder)
+    found = find(folder)
+    if len(found) < len(names) and len(loose := find(root)) == len(names):
+        # The two MNISTs name their files alike, but only Fashion-MNIST has classes of equal size.
+        sizes = np.bincount(_idx(loose[names[1]]).ravel())
+        found = loose if (sizes.min() == sizes.max()) == dataset.balanced else found
     if missing := {name: checksum for name, checksum in dataset.checksums.items() if name not in found}:
         download(dataset.site, missing, folder)
     x, y, x_test, y_test = (_idx(found.get(name, folder / name)) for name in names)
@@ -128,6 +133,7 @@ STANDARD = {
         },
         tuple("0123456789"),
         _read_idx_files,
+        balanced=False,
     ),
     "fashion-mnist": Standard(
         "FashionMNIST/raw",

@@ -77,7 +77,9 @@ class Step:
         network = torch.compile(model, dynamic=False) if compile == "full" else model
         self._loss: nn.Module = _BatchLoss(network, settings, cube)
         if machine.ranks > 1:
-            self._loss = nn.parallel.DistributedDataParallel(self._loss)
+            self._loss = nn.parallel.DistributedDataParallel(
+                self._loss, find_unused_parameters=settings.arch not in NETWORKS
+            )
         self._rows = torch.zeros(settings.batch_size, dtype=torch.long, device=machine.device)
         captured = compile != "off" and machine.device.type == "cuda" and machine.ranks == 1
         self._run = _Captured(self._update) if captured else self._update
