@@ -30,7 +30,7 @@ def assert_solves(solution, answer):
         ("two_points", {"psi": "adversarial"}, 0.5),
         ("two_points", {"psi": np.sqrt}, math.sqrt(LENS) / 2),
         ("two_points", {"psi": [(0, 0.5), (1, 1)]}, (1 + LENS) / 4),
-        ("example1", {}, 0.5),
+        ("example1", {"psi": "cvar"}, 0.5),
         ("example4", {}, 0),
         ("example5", {}, 0.2),
         ("example5", {"p": 0.5}, 0.12),

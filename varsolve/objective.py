@@ -1,12 +1,13 @@
 """The discrete problem, its risk, and the normal form on which every engine works."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from varsolve.psi import Adversarial, Psi
-from varsolve.rows import Rows
+from varsolve.rows import Rows, SparseRows
 from varsolve.sites import Sites
 
 
@@ -17,6 +18,19 @@ class Discrete:
     rows: tuple[Rows, ...]
     n_sites: int
     sites: Sites
+
+    @property
+    def arcs(self) -> int:
+        """The number of weights in K."""
+        return sum(rows.arcs for rows in self.rows)
+
+    @cached_property
+    def stored(self) -> "Discrete":
+        """The same problem with one stored block for each class that is present, and no row without mass."""
+        blocks = [rows.stored() for rows in self.rows]
+        K, site = sparse.vstack([rows.matrix for rows in blocks], "csr"), np.concatenate([rows.site for rows in blocks])
+        mass = np.hstack([np.outer(np.arange(2) == rows.label, rows.mass) for rows in blocks])
+        return replace(self, rows=SparseRows.by_class(K, site, mass))
 
     def on_sites(self, values: list[np.ndarray]) -> np.ndarray:
         """Return Σ mass·value for each class and own site, shape (2, n_sites)."""
@@ -71,12 +85,28 @@ class Objective:
         """Return S(u) or ProbS(u), which on a hard classifier is its risk."""
         return float(sum((rows.mass * self.losses(rows, u)).sum() for rows in problem.rows))
 
+    def gradient(self, problem: Discrete, u: np.ndarray) -> np.ndarray:
+        """Return the gradient of S or ProbS."""
+        gradient = np.zeros(len(u))
+        for rows in problem.rows:
+            t = self.shares(rows, u)
+            slope = self.psi.slope(t)
+            if self.counts_own_site:
+                slope = slope * (1 - rows.wrong(u)[rows.site])
+                gradient -= rows.sign * np.bincount(rows.site, rows.mass * (1 - self.psi(t)), len(u))
+            gradient -= rows.sign * rows.scatter(slope)
+        return gradient
+
     def constant_risk(self, problem: Discrete) -> float:
         """Return the risk of the better constant classifier."""
-        return float(problem.mass.sum(axis=1).min()) * (1.0 if self.counts_own_site else float(self.psi(np.ones(1))[0]))
+        (right, wrong), lighter = self.psi(np.array([0.0, 1.0])), problem.mass.sum(axis=1).min()
+        return float(lighter * (1.0 if self.counts_own_site else wrong) + (1 - lighter) * right)
 
     def normal_form(self, problem: Discrete) -> tuple[Rows, ...]:
-        """Return rows with capacities C, such that a hard classifier's risk is Σ mass·min(C·wrong, 1)."""
+        """Return rows with capacities C, such that a hard classifier's risk is Σ mass·min(C·wrong, 1).
+
+        If Ψ is curved or not concave, that sum only bounds the risk from below.
+        """
         terms = self.psi.terms()
         rest = 1 - sum(share for share, _ in terms)
         if self.counts_own_site and rest > 1e-12:

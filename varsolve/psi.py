@@ -40,6 +40,11 @@ class Psi(ABC):
         Equality holds if Ψ is `concave` and not `curved`.
         """
 
+    def slope(self, t: np.ndarray) -> np.ndarray:
+        """Return a short secant of Ψ at t, since the derivative may be infinite."""
+        below, above = np.maximum(t - 1e-6, 0), np.minimum(t + 1e-6, 1)
+        return (self(above) - self(below)) / (above - below)
+
     def refined(self, t: np.ndarray, mass: np.ndarray) -> "Psi | None":
         """Return this Ψ with terms that are closer at the shares `t`, or None if they are exact there."""
         return None

@@ -38,9 +38,11 @@ def describe(solution: Solution, files: Sequence[Path]) -> str:
         kind = "proved" if s.mesh_error_proved else "estimated"
         mesh = f"{s.mesh_error:.1e}", f"{kind}: how far the optimum without a mesh may lie from this one"
     parts = "" if s.perimeter is None else f"standard risk {s.standard_risk:.6f} + perimeter {s.perimeter:.6f}"
+    softer = s.soft_risk < s.risk - s.tol
     table = [
         ("risk", f"{s.risk:.6f}", parts),
-        ("lower bound", bound, f"proved by a feasible attack; gap {s.gap:.1e}"),
+        ("lower bound", bound, f"proved by {s.proof}; gap {s.gap:.1e}"),
+        *([("soft risk", f"{s.soft_risk:.6f}", "of the best soft classifier found")] if softer else []),
         ("mesh error", *mesh),
         ("Bayes risk", f"{s.bayes_risk:.6f}", "the best without perturbations"),
         ("best constant", f"{s.constant_risk:.6f}", "always answering the heavier class"),

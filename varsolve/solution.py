@@ -30,6 +30,7 @@ class Solution:
 
     risk: float
     lower_bound: float
+    proof: str
     mesh_error: float
     mesh_error_proved: bool
     standard_risk: float
@@ -60,7 +61,7 @@ class Solution:
     free: np.ndarray  # (n,) sites whose label the risk does not decide
     mass: np.ndarray  # (2, n) the mass of each class that sits on each site
     lost: np.ndarray  # (2, n) the part of it that counts towards the risk
-    attack: Attack
+    attack: Attack | None  # None if something else proves the bound
     history: list[tuple[str, float]]
     eta = None  # η̂ belongs to surrogate losses
 
@@ -119,9 +120,10 @@ class Solution:
         layout: Any = self.layout  # every kind is a dataclass
         arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {f"layout.{field.name}": getattr(layout, field.name) for field in fields(layout)}
+        arrays |= vars(self.attack) if self.attack else {}
         header = json.dumps({"summary": self.summary(), "layout": kind, "history": self.history})
         with replacing(folder / "solution.npz") as file:
-            np.savez(file, format_version=FORMAT_VERSION, header=header, p0=self.attack.p0, p1=self.attack.p1, **arrays)
+            np.savez(file, format_version=FORMAT_VERSION, header=header, **arrays)
         with replacing(folder / "summary.json") as file:
             file.write(json.dumps({"format_version": FORMAT_VERSION} | self.summary(), indent=2).encode() + b"\n")
         return folder
@@ -144,7 +146,7 @@ def load_solution(dir: str | PathLike[str]) -> Solution:
         return Solution(
             **summary,
             layout=KINDS[header["layout"]](**layout),
-            attack=Attack(stored["p0"], stored["p1"]),
+            attack=Attack(stored["p0"], stored["p1"]) if "p0" in stored else None,
             history=[(stage, value) for stage, value in header["history"]],
         )
     except (KeyError, TypeError, json.JSONDecodeError) as error:

@@ -17,8 +17,9 @@ from varsolve.errors import InputError
 from varsolve.limits import Limits
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
+from varsolve.outcome import Bound, Outcome
 from varsolve.problem import Problem
-from varsolve.psi import DEFAULT_P, Cvar, as_psi
+from varsolve.psi import DEFAULT_P, as_psi
 from varsolve.solution import Solution
 
 METHODS: dict[str, type[Method]] = {"auto": Cut, "cut": Cut, "cvxpy": Cvxpy, "gradient": Gradient}
@@ -56,8 +57,8 @@ def solve(
 
     Parameters
     ----------
-    psi : "cvar" (default), "linear", "ess-sup", "adversarial", a list of knots or a concave function
-    p : the level of "cvar", Ψ(t) = min(t/p, 1); any p > 0, by default 0.05
+    psi : "cvar" (default), "linear", "step", "ess-sup", "adversarial", a list of knots or a non-decreasing function
+    p : the level of "cvar", Ψ(t) = min(t/p, 1), or of "step", Ψ(t) = 1{t > p}; by default 0.05
     objective : "modified" (default) or "original"; under the 0-1 loss "max" equals "modified"
     loss : "zero-one"
     method : "auto" (default), "cut", "cvxpy", "gradient", or a `Cut`, `Cvxpy` or `Gradient`
@@ -92,40 +93,53 @@ def solve(
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """A problem with checked settings, on which no work has been done. `objective` and `loss` are the user's names."""
+    """A problem with checked settings, on which no work has been done. The strings are the names to report."""
 
     problem: Problem
     request: Request
     engine: Method
     objective: str
     loss: str
+    method: str
 
     @property
     def p(self) -> float | None:
         """The level of Ψ, if it has one."""
-        psi = self.request.objective.psi
-        return psi.p if isinstance(psi, Cvar) else None
+        return self.request.objective.psi.p
 
     def solve(self, model: Model | None = None, warm: Warm | None = None) -> tuple[Solution, Model]:
         """Return the solution and its model. A sweep passes in the model and the warm start of a neighbouring point."""
-        started, problem, request = time.perf_counter(), self.problem, self.request
-        model = model or discretize(problem, request)
-        discrete, goal = model.problem, request.objective
-        answer, rounded, attack = minimise(replace(request.task(discrete), warm=warm), self.engine)
+        started = time.perf_counter()
+        if self.request.objective.psi.concave:
+            outcome = self._minimise(model or discretize(self.problem, self.request), warm)
+        else:
+            from varsolve.nonconcave import minimise_nonconcave  # loads numba
+
+            outcome = minimise_nonconcave(self.problem, self.request, self.engine)
+        return self._scored(outcome, started), outcome.model
+
+    def _minimise(self, model: Model, warm: Warm | None) -> Outcome:
+        answer, rounded, attack = minimise(replace(self.request.task(model.problem), warm=warm), self.engine)
         labels, sites = model.classifier(rounded)
         u = labels.astype(float) if np.array_equal(answer.u, rounded) else answer.u
+        return Outcome(model, sites, labels, u, answer.free, Bound.of(attack), answer.history)
+
+    def _scored(self, outcome: Outcome, started: float) -> Solution:
+        """Return the solution, with every risk computed afresh from K and Ψ."""
+        problem, request, goal = self.problem, self.request, self.request.objective
+        discrete, labels, u, bound = outcome.model.problem, outcome.labels, outcome.u, outcome.bound
         lost = discrete.on_sites([goal.losses(rows, labels) for rows in discrete.rows])
         risk = float(lost.sum())
-        if not attack.lower_bound <= risk + 1e-9:
-            raise RuntimeError(
-                f"the lower bound {attack.lower_bound} is above the risk {risk}; is psi concave everywhere?"
-            )
-        mesh_error, proved = model.mesh_error(labels, risk)
+        if not bound.value <= risk + 1e-9:
+            shape = "concave" if goal.psi.concave else "non-decreasing"
+            raise RuntimeError(f"the lower bound {bound.value} is above the risk {risk}; is psi {shape} everywhere?")
+        mesh_error, proved = outcome.model.mesh_error(labels, risk)
         standard_risk = float(np.where(labels, *discrete.mass).sum())
         ball = problem.ball
-        solution = Solution(
+        return Solution(
             risk=risk,
-            lower_bound=min(attack.lower_bound, risk),
+            lower_bound=min(bound.value, risk),
+            proof=bound.proof,
             mesh_error=mesh_error,
             mesh_error_proved=proved,
             standard_risk=standard_risk,
@@ -144,28 +158,30 @@ class Setup:
             kernel=problem.kernel.name if ball else None,
             objective=self.objective,
             loss=self.loss,
-            method=self.engine.name,
+            method=self.method,
             tol=request.tol,
             mesh=request.mesh,
             cells_per_eps=request.cells_per_eps,
-            layout=sites,
+            layout=outcome.sites,
             labels=labels.astype(np.int8),
             u=u,
-            free=answer.free,
+            free=outcome.free,
             mass=discrete.mass,
             lost=lost,
-            attack=attack,
-            history=answer.history,
+            attack=bound.attack,
+            history=outcome.history,
         )
-        return solution, model
 
     def advice(self, solution: Solution) -> str | None:
         """Return what to change if the solution is not proved optimal."""
         if solution.status == "optimal":
             return None
+        above = f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}"
+        if not self.request.objective.psi.concave:
+            return f"{above}, as is usual when psi is not concave; raise tol, or use psi 'cvar' for an exact optimum"
         remedy = "use method 'cut'" if self.engine.name != "cut" else "use a coarser mesh"
         remedy = "give psi as knots, which need no chords" if self.request.objective.psi.curved else remedy
-        return f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}; raise tol or {remedy}"
+        return f"{above}; raise tol or {remedy}"
 
 
 def set_up(problem: Problem, *, p: float | None = None, max_memory: float | None = None, **given: Any) -> Setup:
@@ -179,7 +195,12 @@ def set_up(problem: Problem, *, p: float | None = None, max_memory: float | None
     settings: dict[str, Any] = DEFAULTS | dict(problem.settings) | unset | given
     engine = settings["method"]
     engine = engine if isinstance(engine, Method) else METHODS[checks.one_of(engine, METHODS, "method")]()
-    return Setup(problem, _request(settings, p, engine, max_memory), engine, settings["objective"], settings["loss"])
+    request, method = _request(settings, p, engine, max_memory), engine.name
+    if not request.objective.psi.concave:
+        method = "auto" if settings["method"] == "auto" else method
+        if method == "cut" or (isinstance(engine, Cvxpy) and engine.backend != "HIGHS"):
+            raise InputError("a psi that is not concave needs method 'auto', 'gradient', or 'cvxpy' with HIGHS")
+    return Setup(problem, request, engine, settings["objective"], settings["loss"], method)
 
 
 def _request(settings: dict[str, Any], p: float | None, engine: Method, max_memory: float | None) -> Request:

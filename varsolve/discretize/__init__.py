@@ -4,14 +4,14 @@ from varsolve import checks
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.cells import on_cells
 from varsolve.discretize.conflicts import on_conflicts
-from varsolve.errors import InputError, LimitError
+from varsolve.errors import InputError
 from varsolve.objective import Discrete
 from varsolve.problem import Problem
-from varsolve.psi import Adversarial
+from varsolve.psi import Adversarial, Psi
 from varsolve.rows import SparseRows
 from varsolve.sites import Numbered
 
-__all__ = ["Model", "Request", "discretize"]
+__all__ = ["Model", "Request", "discretize", "needs_cells"]
 
 
 def discretize(problem: Problem, request: Request) -> Model:
@@ -27,18 +27,17 @@ def discretize(problem: Problem, request: Request) -> Model:
 
         return on_grid(problem.densities, problem.atoms, problem.ball, problem.kernel, request)
     assert problem.atoms is not None
-    psi = request.objective.psi
+    if needs_cells(problem, request.objective.psi):
+        return on_cells(problem.atoms, problem.ball, problem.kernel, request)
+    if request.uniform:
+        raise InputError("mesh and cells_per_eps have no effect here: these points are solved exactly, with no mesh")
+    return on_conflicts(problem.atoms, problem.ball, request)
+
+
+def needs_cells(problem: Problem, psi: Psi) -> bool:
+    """Whether the problem is one of atoms alone, and the shares of their balls matter."""
+    if problem.ball is None or problem.densities is not None or problem.ball.eps == 0:
+        return False
     sees_edge = problem.kernel.on_data and problem.ball.closed  # through the atoms on it
     fills_ball = isinstance(psi, Adversarial) or (problem.kernel.name != "custom" and not sees_edge)
-    if problem.ball.eps == 0 or (psi.sees_only_support and fills_ball):
-        if request.uniform:
-            raise InputError(
-                "mesh and cells_per_eps have no effect here: these points are solved exactly, with no mesh"
-            )
-        return on_conflicts(problem.atoms, problem.ball, request)
-    if problem.dimension > 3:
-        raise LimitError(
-            f"psi {psi.name!r} needs a mesh, so at most 3 dimensions, not {problem.dimension}; "
-            "'adversarial' and 'ess-sup' work in any"
-        )
-    return on_cells(problem.atoms, problem.ball, problem.kernel, request)
+    return not (psi.sees_only_support and fills_ball)

@@ -53,3 +53,17 @@ class Model:
     def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
         """Return the labels and sites of a classifier on the whole space, with no more risk than `labels`."""
         return labels, self.problem.sites
+
+
+@dataclass(frozen=True, eq=False)
+class Judged(Model):
+    """A discrete problem made for one classifier, whose mesh error is already known."""
+
+    error: float
+    proved: bool
+
+    def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
+        return self.error, self.proved
+
+    def reused(self, request: Request) -> None:
+        return None

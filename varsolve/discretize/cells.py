@@ -18,6 +18,7 @@ from varsolve.discretize.conflicts import close_pairs
 from varsolve.discretize.forest import Forest
 from varsolve.engines.cut import Cut
 from varsolve.engines.maxflow import minimum_cut
+from varsolve.errors import LimitError
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
 from varsolve.minimise import minimise
@@ -34,7 +35,7 @@ _MAX_ROUNDS = 80
 
 
 @dataclass(frozen=True, eq=False)
-class _Cells(Model):
+class _OnCells(Model):
     floor: float  # no classifier on the continuum does better
     ceiling: float  # the discrete optimum is no worse
     proved: bool
@@ -46,18 +47,40 @@ class _Cells(Model):
         return None
 
 
+class Cells:
+    """Cells around atoms, which can be halved: the user's uniform ones, or else coarse ones."""
+
+    def __init__(self, atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> None:
+        if (d := atoms.points.shape[1]) > 3:
+            raise LimitError(
+                f"psi {request.objective.psi.name!r} needs a mesh, so at most 3 dimensions, not {d}; "
+                "'adversarial' and 'ess-sup' work in any"
+            )
+        self.atoms, self.request = Atoms(atoms.points, atoms.mass / checks.total(atoms.mass)), request
+        step = ball.eps / (request.cells_per_eps or (1 if kernel.density is None else {1: 16, 2: 4, 3: 2}[d]))
+        if request.mesh is not None:
+            step = (np.ptp(atoms.points, axis=0).max() or 2 * ball.eps) / request.mesh
+        self.forest = Forest(atoms.points, ball, kernel, step, request.limits)
+        self.on_data = on_data(self.atoms, ball, kernel, request)
+
+    def problems(self) -> tuple[Discrete, Discrete, np.ndarray]:
+        """Return the problems with exact and with inner shares, and the cube of each site after the atoms."""
+        return _problems(self.forest, self.atoms, self.on_data)
+
+    def split(self, cube: np.ndarray, blame: np.ndarray, arcs: float) -> bool:
+        """Halve the leaves whose sites bear most of the blame, within a budget of arcs. Return whether any were."""
+        budget = min(arcs, self.request.default_arcs, self.request.limits.memory / 2000) / self.request.terms
+        by_leaf = np.bincount(cube, blame[len(self.atoms.points) :], len(self.forest.side))
+        if len(leaves := _worst(self.forest, by_leaf, budget)):
+            self.forest.split(leaves)
+        return len(leaves) > 0
+
+
 def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Model:
     """Return the problem on the user's uniform cells, or on cells refined to a tenth of `tol` or to the arc budget."""
-    d, objective = atoms.points.shape[1], request.objective
-    atoms = Atoms(atoms.points, atoms.mass / checks.total(atoms.mass))
-    step = ball.eps / (request.cells_per_eps or (1 if kernel.density is None else {1: 16, 2: 4, 3: 2}[d]))
-    if request.mesh is not None:
-        step = (np.ptp(atoms.points, axis=0).max() or 2 * ball.eps) / request.mesh
-    forest = Forest(atoms.points, ball, kernel, step, request.limits)
-    on_data = _on_data(atoms, ball, kernel, request)
-    budget = min(_DEFAULT_ARCS, request.default_arcs, request.limits.memory / 2000) / request.terms
+    cells, objective = Cells(atoms, ball, kernel, request), request.objective
     for rounds_left in reversed(range(_MAX_ROUNDS)):
-        outer, inner, cube = _problems(forest, atoms, on_data)
+        outer, inner, cube = cells.problems()
         task = request.task(inner)
         answer = minimum_cut(task)
         floor = certify(task.form, answer.plans, inner.n_sites).lower_bound
@@ -66,16 +89,14 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
         log.info("refining: %s sites, mesh error %.1e", f"{outer.n_sites:,}", bracket)
         if request.uniform or bracket <= request.tol / 10 or not rounds_left:
             break
-        blame = np.bincount(cube, _blame(outer, inner, answer.u, request)[len(atoms.points) :], len(forest.side))
-        if not len(leaves := _worst(forest, blame, budget)):
+        if not cells.split(cube, _blame(outer, inner, answer.u, request), _DEFAULT_ARCS):
             break
-        forest.split(leaves)
     if objective.psi.curved:  # the first chords lie too far below Ψ for a close bound
         floor = minimise(task, Cut())[2].lower_bound
-    return _Cells(outer, floor, ceiling, proved=kernel.density is None)
+    return _OnCells(outer, floor, ceiling, proved=kernel.density is None)
 
 
-def _on_data(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> tuple[np.ndarray, ...]:
+def on_data(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> tuple[np.ndarray, ...]:
     """Return the rows, sites and weights of the part of the kernel that follows the data."""
     if not kernel.on_data:
         return np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0)
@@ -105,7 +126,7 @@ def _cutters(forest: Forest, contested: np.ndarray) -> np.ndarray:
     return cutters
 
 
-def _problems(forest: Forest, atoms: Atoms, on_data: tuple[np.ndarray, ...]) -> tuple[Discrete, Discrete, np.ndarray]:
+def _problems(forest: Forest, atoms: Atoms, followed: tuple[np.ndarray, ...]) -> tuple[Discrete, Discrete, np.ndarray]:
     """Return the problems with exact and with inner shares, and the cube of each site after the atoms."""
     meetings, (n, d) = forest.meetings, atoms.points.shape
     atom, cube = meetings["atom"], meetings["cube"]
@@ -130,10 +151,10 @@ def _problems(forest: Forest, atoms: Atoms, on_data: tuple[np.ndarray, ...]) -> 
     cutter = np.where(cutters >= 0, atom[cutters], -1)
     layout = forest.origin, forest.step, forest.ball.eps, forest.ball.norm, forest.corner, forest.side, forest.child
     sites, n_sites = Tree(atoms.points, *layout, cutter, site), n + int(exists.sum())
-    entries = np.r_[atom[k], on_data[0]], np.r_[site[cube[k], part], on_data[1]]
+    entries = np.r_[atom[k], followed[0]], np.r_[site[cube[k], part], followed[1]]
 
     def problem(shares: np.ndarray) -> Discrete:
-        K = sparse.csr_array((np.r_[shares, on_data[2]], entries), (n, n_sites))
+        K = sparse.csr_array((np.r_[shares, followed[2]], entries), (n, n_sites))
         K.eliminate_zeros()
         return Discrete(SparseRows.by_class(K, np.arange(n), atoms.mass), n_sites, sites)
 

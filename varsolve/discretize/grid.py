@@ -121,11 +121,27 @@ class _OnGrid(Model):
         shift = float(geometry.length(self.mesh.grid.step / 2, ball.norm))
         inner, outer = (self.mesh.discrete(replace(ball, eps=max(ball.eps + s, 0))) for s in (-shift, shift))
         change = max(abs(request.objective.risk(problem, labels) - risk) for problem in (inner, outer))
-        if request.tol < risk and (change < request.tol or len(self.mesh.atoms.points)):
+        if not request.objective.psi.concave:
+            change = max(change, self._across_cells(labels, shift / ball.eps))
+        elif request.tol < risk and (change < request.tol or len(self.mesh.atoms.points)):
             # Where the classifier has no boundary, or gave up an atom, a smaller ball may favour quite another one.
             task = request.task(inner, tol=max(shift / ball.eps / 100, request.tol))
             change = max(change, risk - certify(task.form, Cut()(task).plans, inner.n_sites).lower_bound)
         return min(change + self.lumping_error, max(risk, 0.5 - risk)), False  # every optimum lies in [0, ½]
+
+    def _across_cells(self, labels: np.ndarray, shift: float) -> float:
+        """Return how far the risk moves if a boundary comes nearer or farther by `shift`·ε.
+
+        A jump of Ψ may fall anywhere in a cell, whose centre alone is looked at. A larger ball need not reveal that.
+        """
+        objective, d, norm = self.mesh.request.objective, self.mesh.grid.dimension, self.ball.norm
+        share = shift * geometry.ball_volume(d - 1, norm) / geometry.ball_volume(d, norm)
+        change = np.zeros(2)
+        for rows in self.problem.rows:
+            t = objective.shares(rows, labels)
+            moved = objective.psi(np.clip(t + np.outer([-share, share], (t > 0) & (t < 1)), 0, 1))
+            change += abs(moved - objective.psi(t)) @ rows.mass
+        return float(change.max())
 
 
 def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kernel, request: Request) -> Model:

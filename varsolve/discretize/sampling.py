@@ -11,11 +11,13 @@ from varsolve.errors import InputError, LimitError
 from varsolve.geometry import Ball
 from varsolve.limits import MAX_MESH_ARCS
 from varsolve.problem import Densities, DensityFunction
+from varsolve.psi import Psi, Step
 
 _DEFAULT_CELLS = {1: 2048, 2: 256, 3: 64}  # along the longest side
 _DEFAULT_ARCS = {1: 1e6, 2: 2e8, 3: 1e9}
 _HUGE_BALL_ARCS = 5e6  # for a ball far wider than the data, more arcs would go almost all to the empty cells around it
 _SMALL_BALL_ARCS = 1e6
+_DESCENT_ARCS = 6e6  # a Ψ that is not concave takes about a thousand passes over them
 _NODES = {1: 8, 2: 2, 3: 2}  # Gauss points in a cell, along each axis
 
 
@@ -33,6 +35,7 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
     sides = np.ptp(densities.bounds, axis=1)
     d = len(sides)
     budget = min(_DEFAULT_ARCS[d], request.default_arcs, 4e6 if stored else np.inf) / request.terms
+    budget = budget if request.objective.psi.concave else min(budget, _DESCENT_ARCS)
     if isinstance(densities.rho, np.ndarray):
         if request.uniform:
             raise InputError("mesh and cells_per_eps have no effect on arrays, which are their own mesh")
@@ -49,7 +52,7 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
             raise InputError("cells_per_eps has no meaning at eps = 0; use mesh")
         step = ball.eps / request.cells_per_eps
     else:
-        step = _default_step(sides, ball, budget)
+        step = _fitted(_default_step(sides, ball, budget), d, ball, request.objective.psi)
     refuse_if_large(sides, np.full(d, step), ball, request)
     return _integrated(densities.rho, densities.bounds, step)
 
@@ -80,6 +83,15 @@ def _default_step(sides: np.ndarray, ball: Ball, budget: float) -> float:
     # A ball that stays inside its cell perturbs nothing, so a small one gets a finer mesh where that is cheap.
     resolved = ball.eps > step / 2 or (ball.eps > 0 and _arcs(sides, ball.eps, ball) <= min(budget, _SMALL_BALL_ARCS))
     return ball.eps / max(round(ball.eps / step), 1) if resolved else step
+
+
+def _fitted(step: float, d: int, ball: Ball, psi: Psi) -> float:
+    """Return a step near the given one at which, on a line, a cut under the step Ψ loses a whole number of cells.
+
+    A cut loses what lies within ε·(1 − 2p) of it. That is made a shade more than whole, so that no pair is in a tie.
+    """
+    reach = ball.eps * (1 - 2 * psi.p) if isinstance(psi, Step) and not psi.concave and d == 1 else 0
+    return reach / (round(reach / step) + 1e-3) if reach > step else step
 
 
 def _merged(fine: Sample) -> Sample:

@@ -35,11 +35,12 @@ class Gradient(Method):
         history: list[tuple[str, float]] = []
         u, plans = _descend_t(task, steps, history, until=1e-3 if self.start is not None else task.tol)
         if self.start is not None:  # the convex stage then supplies only the lower bound
-            u, history = self._starting_point(task), []
+            u, history = self.starting_point(task), []
         u = _descend_s(task, u, steps, history)
         return Answer(u if self.start is not None else task.filled(u), plans, task.unreached, history)
 
-    def _starting_point(self, task: Task) -> np.ndarray:
+    def starting_point(self, task: Task) -> np.ndarray:
+        """Return `start` on the task's sites."""
         n = task.problem.n_sites
         u = checks.finite(
             self.start(task.problem.sites.points) if callable(self.start) else self.start, "start"
@@ -90,7 +91,7 @@ def _descend_s(task: Task, u: np.ndarray, steps: int, history: list[tuple[str, f
     value, length = objective.risk(problem, u), 0.25
     history.append((stage, value))
     for _ in range(steps):
-        direction = -_gradient(task, u) / np.maximum(task.reach, 1e-300)
+        direction = -objective.gradient(problem, u) / np.maximum(task.reach, 1e-300)
         direction[((u <= 0) & (direction < 0)) | ((u >= 1) & (direction > 0))] = 0
         if not direction.any():
             break
@@ -101,17 +102,3 @@ def _descend_s(task: Task, u: np.ndarray, steps: int, history: list[tuple[str, f
         u, value, length = trial, trial_value, 2 * length
         history.append((stage, value))
     return u
-
-
-def _gradient(task: Task, u: np.ndarray) -> np.ndarray:
-    """Return the gradient of S or ProbS, with a short secant of Ψ for its slope, which may be infinite at 0."""
-    objective, gradient = task.objective, np.zeros_like(u)
-    for rows in task.problem.rows:
-        t = objective.shares(rows, u)
-        below, above = np.maximum(t - 1e-6, 0), np.minimum(t + 1e-6, 1)
-        slope = (objective.psi(above) - objective.psi(below)) / (above - below)
-        if objective.counts_own_site:
-            slope = slope * (1 - rows.wrong(u)[rows.site])
-            gradient -= rows.sign * np.bincount(rows.site, rows.mass * (1 - objective.psi(t)), len(u))
-        gradient -= rows.sign * rows.scatter(slope)
-    return gradient
