@@ -52,7 +52,7 @@ class Settings:
     attack_steps: int = 20
     attack_step: float = 0.125
     recipe: str = "fast"
-    epochs: int = 15
+    epochs: int = 10
     batch_size: int = 64
     optimizer: str = "adamw"
     lr: float = 2e-3
