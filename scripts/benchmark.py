@@ -1,6 +1,6 @@
 """Time varsolve beside SciPy's and OR-tools' max-flow on the explicit graph, and the linear programme through CVXPY.
 
-    python scripts/benchmark.py [main] [large] [lp] [hard] [command] [--seed S]
+    python scripts/benchmark.py [main] [large] [lp] [hard] [command] [sweep] [--seed S]
 
 Prints Markdown tables. Each run has its own process, for its peak memory. Our time is the whole of `solve`, with the
 certificate and the mesh error, after a small solve that loads the compiled loops. A max-flow's time is the library call
@@ -8,6 +8,7 @@ alone, without building the graph. A baseline that is cut off is shown with ">".
 """
 
 import argparse
+import itertools
 import math
 import multiprocessing
 import os
@@ -188,9 +189,30 @@ def command() -> None:
     print(f"\nThe command: {us:.2f} s, {us / base:.2f}× the imports' {base:.2f} s (medians of 7).", flush=True)
 
 
+def sweeps(seed: int) -> None:
+    """Time 20 values of p at 256² in one sweep, with its limits and distances, and in 20 solves, which find neither."""
+    vs.solve(Case("mixture", 0, n=96).problem())
+    print("\n| mixture | p | 20 solves | their sweep | share | with limits and distances | share | risks differ by |")
+    print("|---" * 8 + "|")
+    for k, (low, high) in itertools.product(range(2), [(0.001, 10), (0.01, 1)]):
+        problem, ps = Case("mixture", seed + k).problem(), np.geomspace(low, high, 20)
+        apart = [vs.solve(problem, p=p) for p in ps]
+        started = time.perf_counter()
+        result = vs.sweep(problem, p=ps)
+        whole, points, solves = (
+            time.perf_counter() - started,
+            result.column("seconds").sum(),
+            sum(s.seconds for s in apart),
+        )
+        differ = abs(result.column("risk") - [s.risk for s in apart]).max()
+        last = f"{differ:.0e}" if result.column("gap").max() <= 1e-6 else "not certified"
+        times = " | ".join(f"{seconds:.1f} s | {seconds / solves:.2f}" for seconds in (points, whole))
+        print(f"| {seed + k} | {low:g}:{high:g}:20:log | {solves:.1f} s | {times} | {last} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["command", "main", "large", "lp", "hard"])
+    parser.add_argument("parts", nargs="*", default=["command", "main", "large", "lp", "hard", "sweep"])
     parser.add_argument("--seed", type=int, default=2000, help="the first seed of the random mixtures")
     args = parser.parse_args()
     seed = args.seed
@@ -206,6 +228,8 @@ def main() -> None:
         us = measure(ours, case := Case("mixture", seed, n=64, eps=0.2))
         lp = measure(linear_programme, case, 1500 * us.seconds)
         print(f"\n{case}: {us}; CVXPY with HiGHS {lp}; faster by {lp.mark}{lp.seconds / us.seconds:.0f}×.", flush=True)
+    if "sweep" in args.parts:
+        sweeps(seed)
     if "hard" in args.parts:
         cases = [Case(kind, seed) for kind in ("checkerboard", "plateau", "noisy histogram", "nearly equal")]
         cases += [Case("mixture", seed, settings=s) for s in ({"p": 0.001}, {"p": 1}, {"p": 5}, {"psi": "adversarial"})]

@@ -29,6 +29,8 @@ _HOMES = {
     "PiecewiseLinear": "psi",
     "Problem": "problem",
     "Solution": "solution",
+    "Sweep": "sweeps.result",
+    "SweepPoint": "sweeps.result",
     "Step": "psi",
     "load_problem": "io.problems",
     "load_solution": "solution",
@@ -44,6 +46,7 @@ _HOMES = {
     "s_psi": "functionals.risks",
     "sigma_psi": "functionals.tension",
     "solve": "solver",
+    "sweep": "sweeps",
     "t_psi": "functionals.risks",
 }
 __all__ = list(_HOMES)

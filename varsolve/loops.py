@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 STRIP = 32
 RAMP_DEGREE = 9
+TANGENT = 0.125  # how far the ramp's tangent is a guide
 
 Array = np.ndarray
 _loop = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -135,10 +136,12 @@ def stencil_on_ramp(rows: Array, offsets: Array, here: Array, there: Array, reac
 
 
 @_loop
-def newton_step(x: Array, excess: Array, slope: Array, scale: Array, shape: tuple[float, float, float]) -> None:
+def newton_step(
+    x: Array, excess: Array, slope: Array, scale: Array, shape: tuple[float, float, float], reach: float
+) -> None:
     """Move x towards excess = scale·κ·sinh(x/s), where `excess` falls at the rate `slope`; shape = (κ, s, ω).
 
-    The step is cut off where the ramp's tangent stops being a guide, and over-relaxed by ω when it is small.
+    The step is cut off at ±`reach`, and over-relaxed by ω when it is small.
     """
     real = x.dtype.type
     kappa, width, omega = real(shape[0]), real(shape[1]), real(shape[2])
@@ -152,5 +155,5 @@ def newton_step(x: Array, excess: Array, slope: Array, scale: Array, shape: tupl
         half = real(0.5) * scale[i] * kappa
         margin = half * (power - real(1) / power)
         rate = slope[i] + half * (power + real(1) / power) / (base * width) + real(1e-30)
-        step = min(max((excess[i] - (margin if x[i] > 0 else -margin)) / rate, real(-0.125)), real(0.125))
+        step = min(max((excess[i] - (margin if x[i] > 0 else -margin)) / rate, real(-reach)), real(reach))
         x[i] += step + omega * min(max(step, real(-0.025)), real(0.025))

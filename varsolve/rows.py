@@ -72,6 +72,10 @@ class Rows(ABC):
         """Return the same rows with every weight stored; those without mass may be left empty."""
 
     @abstractmethod
+    def columns(self, sites: np.ndarray) -> sparse.csr_array:
+        """Return W[:, sites], without storing the rest. Rows without mass may be left empty."""
+
+    @abstractmethod
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
         """Return the rise in Σ mass·min(W·x, 1) as each site of `order` in turn goes from 0 to 1 in x = `start`."""
 
@@ -133,6 +137,9 @@ class SparseRows(Rows):
 
     def stored(self) -> "SparseRows":
         return self
+
+    def columns(self, sites: np.ndarray) -> sparse.csr_array:
+        return self.matrix[:, sites]
 
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
         ordered = self.matrix[:, order]

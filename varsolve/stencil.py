@@ -141,6 +141,12 @@ class StencilRows(Rows):
         matrix = sparse.csr_array((np.tile(self.weights, len(cells)), columns, indptr), (len(self.mass), self.n_sites))
         return SparseRows(self.label, self.mass, self.site, matrix)
 
+    def columns(self, sites: np.ndarray) -> sparse.csr_array:
+        cells = np.flatnonzero(sites < len(self.mass))
+        rows = sites[cells, None] - self.offsets
+        j, k = np.nonzero(self._padded(self.mass > 0, np.dtype(bool))[self._guard + rows])
+        return sparse.csr_array((self.weights[k], (rows[j, k], cells[j])), (len(self.mass), len(sites)))
+
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
         offsets = -self.offsets[::-1]
         first = np.r_[True, np.diff(offsets) != 1]

@@ -8,7 +8,7 @@ Without smoothing the margin would not move the cut at all: it is a penalty whos
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,9 @@ _COARSEST_RADIUS = 4
 _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
 _PATCH_ARCS = 4_000_000
 _PATCH_BELOW = 3e-4  # at a larger gap the boundary is not yet in place
+_WARM_SPREAD, _WARM_RATIO = 7.0, 3.0  # a warm start pays below p = 1/7, and within this factor of the last p
+_WARM_WIDTH = 1.1
+_WARM_SWEEPS = 300  # after these, it gives way to a cold one
 
 
 @dataclass
@@ -41,6 +44,26 @@ class _Margin:
     @property
     def kappa(self) -> float:
         return (1 + self.steepness / 64) ** -64  # the exponential of `loops.newton_step`
+
+
+@dataclass(frozen=True, eq=False)
+class _Left:
+    """The potentials of the sites and rows at the end of a task."""
+
+    potentials: list[np.ndarray]
+    margin: _Margin
+    spread: float
+
+    def suits(self, task: Task) -> bool:
+        """Whether they fit this task. Under a large p the boundary moves too far, and coarse meshes are quick."""
+        sizes = [task.problem.n_sites, *(len(rows.mass) for rows in task.form)]
+        least, most = sorted([self.spread, _spread(task)])
+        return sizes == [len(x) for x in self.potentials] and least >= max(_WARM_SPREAD, most / _WARM_RATIO)
+
+
+def _spread(task: Task) -> float:
+    """Return how many times over a row could send its mass, which is about 1/p."""
+    return max(float(np.max(rows.totals)) for rows in task.form)
 
 
 class _Mesh:
@@ -76,7 +99,7 @@ class _Mesh:
                 flows = flows.focused(self.margin.width * (self.margin.steepness - 1.5))
             omega = min(1 - 2.0 / count, 1 - 1 / left) if left > 2 else 0.0
             shape = self.margin.kappa, self.margin.width, omega
-            loops.newton_step(flows.level, *flows.site_excess(), self.nearby, shape)
+            loops.newton_step(flows.level, *flows.site_excess(), self.nearby, shape, loops.TANGENT)
             flows.fit_rows(*shape)
 
     def consider(self, u: np.ndarray) -> None:
@@ -150,8 +173,8 @@ class _Mesh:
                 count = min(2 * count, _LONG_ROUND)
 
 
-def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
-    """Return the best answer within about this many sweeps of the finest mesh, and its gap."""
+def _from_coarse(task: Task) -> _Mesh:
+    """Start from the interpolated potentials of ever finer meshes."""
     meshes, margin = [Smoothed(task.form, task.problem.n_sites)], _Margin()
     while pyramid.radius(meshes[-1].form) > _COARSEST_RADIUS:
         meshes.append(pyramid.coarsen(meshes[-1]))
@@ -161,9 +184,36 @@ def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
         target = max(task.tol, 1e-3 / pyramid.radius(coarse.form) ** 2)
         _Mesh(coarse, margin).run(target, _COARSE_SWEEPS, finest=False)
         pyramid.refine(coarse, meshes[-1])
-    mesh = _Mesh(meshes[0], margin)
+    return _Mesh(meshes[0], margin)
+
+
+def _from_neighbour(task: Task) -> _Mesh | None:
+    """Start from the potentials that the last task left, if it was close enough for that to beat the coarse meshes."""
+    if task.warm is None or not isinstance(last := task.warm.state, _Left) or not last.suits(task):
+        return None
+    flows, margin = Smoothed(task.form, task.problem.n_sites), replace(last.margin)
+    flows.level, *flows.potential = (x.copy() for x in last.potentials)
+    while margin.width > _WARM_WIDTH:  # sharpness that the last task needed would only slow this one
+        margin.steepness, margin.width = margin.steepness / 1.4, margin.width * 0.7
+        flows.scale(0.5)
+    # A row that is no longer lost, or newly so, is far across the flat part of the ramp from where it belongs.
+    for reach in 4.0, 4.0, 2.0, 1.0, 0.5, 0.25:
+        flows.fit_rows(margin.kappa, margin.width, reach=reach)
+    return _Mesh(flows, margin)
+
+
+def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
+    """Return the best answer within about this many sweeps of the finest mesh, and its gap."""
     # Among equally good classifiers the first one stays, and the plain Bayes classifier looks most sensible.
     everywhere = np.ones(task.problem.n_sites, bool)
-    mesh.consider(task.problem.guess(everywhere, everywhere).astype(float))
-    mesh.run(0.9 * task.tol, sweeps, finest=True)
+    bayes = task.problem.guess(everywhere, everywhere).astype(float)
+    for start, budget in (_from_neighbour, min(sweeps, _WARM_SWEEPS)), (_from_coarse, sweeps):
+        if (found := start(task)) is not None:
+            mesh = found
+            mesh.consider(bayes)
+            mesh.run(0.9 * task.tol, budget, finest=True)
+            if mesh.gap <= task.tol:
+                break
+    if task.warm is not None:
+        task.warm.state = _Left([mesh.flows.level, *mesh.flows.potential], mesh.margin, _spread(task))
     return Answer(task.filled(mesh.labels), mesh.plans, task.unreached), mesh.gap

@@ -52,10 +52,10 @@ class Smoothed:
             rate += slope
         return excess, rate
 
-    def fit_rows(self, kappa: float, width: float, omega: float = 0.0) -> None:
+    def fit_rows(self, kappa: float, width: float, omega: float = 0.0, reach: float = loops.TANGENT) -> None:
         """Take one Newton step in each row towards an excess of κ·sinh(potential/width)."""
         for k, potential in enumerate(self.potential):
-            loops.newton_step(potential, *self.row_excess(k), self._present[k], (kappa, width, omega))
+            loops.newton_step(potential, *self.row_excess(k), self._present[k], (kappa, width, omega), reach)
 
     def focused(self, within: float) -> "Smoothed":
         """Return a view on the same potentials, in which steps leave alone all that are beyond ±`within`."""

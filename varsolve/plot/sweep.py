@@ -1,0 +1,115 @@
+"""The picture of a sweep: the optimum between its limits, the distances to their minimisers, and the classifiers."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
+
+from varsolve.io.files import replacing
+from varsolve.plot import panels
+from varsolve.plot.marks import INK, PLAIN, Key, draw_legend, shortened
+from varsolve.plot.scene import Scene
+from varsolve.sweeps.report import shared_settings
+from varsolve.sweeps.result import Sweep
+
+_SIZE = 11.0, 7.4
+_STRIP = 6  # classifiers
+_NAMED_CURVES = 6
+_DOTS: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linewidth": 1.4}
+
+
+def plot_sweep(sweep: Sweep, figure: Figure | None = None) -> Figure:
+    """Draw along p, with a curve for each ε, or along ε if there is one p. The strip is that of the last curve."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=_SIZE)
+    along = "p" if len({point.p for point in sweep}) > 1 or sweep[0].eps is None else "eps"
+    curves = [Sweep(tuple(group)) for _, group in groupby(sweep, lambda point: along == "p" and point.eps)]
+    colours = [INK] if len(curves) == 1 else list(colormaps["viridis"](np.linspace(0.85, 0, len(curves))))
+    has_distances = any(point.bayes_distance is not None for point in sweep)
+    grid = figure.add_gridspec(
+        2, 1 + has_distances, height_ratios=[2, 1], left=0.07, right=0.98, top=0.89, bottom=0.08, hspace=0.36
+    )
+    for column, draw in enumerate([_draw_risks, _draw_distances][: 1 + has_distances]):
+        ax = figure.add_subplot(grid[0, column])
+        for curve, colour in zip(curves, colours, strict=True):
+            draw(ax, curve, curve.column(along), colour)
+        _finish(ax, along, curves, colours)
+    _draw_strip(figure, grid[1, :], curves[-1], along, name_eps=len(curves) > 1)
+    figure.suptitle(shortened(sweep[0].problem, 60), size=13, weight="bold", **PLAIN)
+    figure.text(0.5, 0.925, shortened(shared_settings(sweep), 120), ha="center", size=10, **PLAIN)
+    return figure
+
+
+def save_picture(sweep: Sweep, path: Path) -> None:
+    """Write the picture of `plot_sweep` as a PNG, whole or not at all."""
+    with replacing(path) as file:
+        FigureCanvasAgg(plot_sweep(sweep, Figure(_SIZE, dpi=110))).print_png(file)
+
+
+def _draw_risks(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
+    risk, bound = curve.column("risk"), curve.column("lower_bound")
+    proved = all(point.status == "optimal" for point in curve)
+    ax.plot(x, risk, color=colour, label="optimum" if proved else "best found", zorder=3, **_DOTS)
+    if not proved:
+        ax.fill_between(x, bound, risk, color=colour, alpha=0.15, linewidth=0, label="down to the lower bound")
+    ax.plot(x, curve.column("adversarial_risk"), "--", color=colour, linewidth=1.1, label="adversarial risk")
+    if any(point.mesh_limit_differs for point in curve):
+        ax.plot(x, curve.column("mesh_adversarial_risk"), "-.", color=colour, linewidth=0.8, label="its mesh value")
+    ax.plot(x, curve.column("bayes_risk"), ":", color="0.35", label="Bayes risk")
+    ax.set_ylabel("risk")
+
+
+def _draw_distances(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
+    distance, bound = curve.column("adversarial_distance"), curve.column("adversarial_distance_bound")
+    ax.plot(x, distance, color=colour, label="adversarial", **_DOTS)
+    if (bound < distance).any():
+        ax.fill_between(x, bound, distance, color=colour, alpha=0.15, linewidth=0, label="down to the lower bound")
+    ax.plot(x, curve.column("bayes_distance"), ":", color=colour, markerfacecolor="white", label="Bayes", **_DOTS)
+    ax.set_ylabel("distance ν(A Δ B) to the nearest minimiser B")
+
+
+def _finish(ax: Axes, along: str, curves: list[Sweep], colours: list[Any]) -> None:
+    """Scale the axis, and name each kind of line once and each ε by its colour."""
+    x = np.concatenate([curve.column(along) for curve in curves])
+    ax.set(xlabel="p" if along == "p" else "ε", xscale="log" if x.max() > 30 * x.min() > 0 else "linear")
+    ax.spines[["top", "right"]].set_visible(False)
+    if len(curves) > 1:
+        for k in _spaced(len(curves), _NAMED_CURVES):
+            ax.plot([], [], color=colours[k], linewidth=5, label=f"ε = {curves[k][0].eps:.4g}")
+    handles, names = ax.get_legend_handles_labels()
+    entries = dict(zip(names, handles, strict=True))
+    ax.legend(entries.values(), entries, fontsize=8.5, edgecolor="none", ncols=1 + (len(curves) > 1))
+
+
+def _draw_strip(figure: Figure, space: SubplotSpec, curve: Sweep, along: str, name_eps: bool) -> None:
+    shown = [curve[k].solution for k in _spaced(len(curve), _STRIP)]
+    slots, key = space.subgridspec(1, len(shown), wspace=0.06), Key()
+    for k, solution in enumerate(shown):
+        ax, d = figure.add_subplot(slots[k]), solution.layout.dimension
+        if d == 0:
+            panels.draw_sites(ax, key, solution)
+        else:
+            draw: Any = panels.draw_line if d == 1 else panels.draw_plane if d <= 3 else panels.draw_projection
+            draw(ax, key, Scene(solution))
+        for text in list(ax.texts):  # there is no room for them
+            text.remove()
+        ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
+        ax.set_title(f"{'p' if along == 'p' else 'ε'} = {getattr(solution, along):.3g}", size=10)
+        if k == 0:
+            view = "" if d < 3 else "a slice" if d == 3 else "principal axes"
+            ax.set_ylabel(", ".join(filter(None, [f"ε = {solution.eps:.4g}" if name_eps else "", view])), size=10)
+    whole = figure.add_subplot(space)
+    whole.set_axis_off()
+    draw_legend(whole, key, shown[0].classes, columns=8, drop=8)
+
+
+def _spaced(count: int, most: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
