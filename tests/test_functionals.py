@@ -77,6 +77,16 @@ def test_a_half_space_takes_its_share_of_a_ball(d, norm, share, scale, shift):
     assert vs.r_adv(problem, lambda x: x[:, -1] >= shift + 0.9 * scale, cells_per_eps=32) == 1
 
 
+@pytest.mark.parametrize(("norm", "normal", "reach"), [(1, [0, 1, 0.5], 1), ("inf", [1, -2, 1], 4)])
+def test_the_adversary_reaches_the_corners_of_its_ball(norm, normal, reach):
+    problem = vs.Problem.from_points([[0, 0, 0]], [0], eps=1, norm=norm)
+    assert vs.r_adv(problem, lambda x: x @ normal > reach - 1e-6, cells_per_eps=2) == 1
+
+
+def test_the_standard_risk_has_no_limit_on_dimension():
+    assert vs.r_std(vs.Problem.from_points(np.eye(4), [0, 0, 1, 1], eps=1), right) == 0.75
+
+
 def test_only_a_closed_adversarial_ball_sees_its_edge():
     problem = vs.Problem.from_points([0], [0], eps=1, closed=True)
     assert vs.r_adv(problem, lambda x: x >= 1) == 1

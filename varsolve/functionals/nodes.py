@@ -36,8 +36,9 @@ def ball_nodes(d: int, norm: float, kernel: Kernel, count: int, rim: float = 1) 
     z = 2 * (((np.arange(count) - (count - 1) / 2)[:, None] * [1 / count, *_STEPS[d]] + 0.5) % 1) - 1
     z = z[geometry.length(z, norm) < 1]
     radius = geometry.length(z, norm)
-    outer = radius >= 0.97 * radius.max(initial=0)
-    edge = np.unique(z[outer] / radius[outer, None], axis=0) * rim
+    corners = geometry.lattice_points([np.arange(-1.0, 2)] * d)  # of the ℓ1 and ℓ∞ balls, where they reach farthest
+    outer = np.r_[z[radius >= 0.97 * radius.max(initial=0)], corners[corners.any(axis=1)]]
+    edge = np.unique(outer / geometry.length(outer, norm)[:, None], axis=0) * rim
     nodes = np.r_[z, edge]
     weight = kernel.sample(nodes, nodes, norm)[0]
     weight /= checks.number(weight[: len(z)].sum(), "the kernel's mass on the ball")

@@ -37,6 +37,8 @@ class Settings(Mesh, total=False):
 
 def r_std(problem: Problem, A: Any, **settings: Unpack[Mesh]) -> float:
     """R_std(A) = ρ0(A) + ρ1(Aᶜ), [G] (1); for a soft classifier, E|u(x) − y|."""
+    if isinstance(problem, Problem) and problem.dimension > 3:  # too many for nodes, of which this needs none
+        problem = problem.perturbed(eps=0)
     return _integral(problem, A, _with_psi("linear", settings), lambda _, rows, u: rows.wrong(u)[rows.site])
 
 
