@@ -19,7 +19,7 @@ def place(problem: Problem, classifier: Any, request: Request, hard: bool) -> tu
     if isinstance(classifier, Solution):
         discrete, values = _solution(problem, classifier, classifier.labels if hard else classifier.u, request)
     elif callable(classifier) or np.isscalar(classifier):
-        discrete, points = _sampled(problem, request)
+        discrete, points = sampled(problem, request)
         values = classifier(points.copy()) if callable(classifier) else classifier
     else:
         discrete, values = _array(problem, checks.finite(classifier, "the classifier"), request)
@@ -33,13 +33,14 @@ def place(problem: Problem, classifier: Any, request: Request, hard: bool) -> tu
     return discrete, np.resize(u, n)
 
 
-def _needs_nodes(problem: Problem) -> bool:
+def needs_nodes(problem: Problem) -> bool:
+    """Whether the problem is one of atoms with balls, whose own sites cannot resolve a function."""
     return problem.densities is None and problem.ball is not None and problem.ball.eps > 0
 
 
-def _sampled(problem: Problem, request: Request) -> tuple[Discrete, np.ndarray]:
+def sampled(problem: Problem, request: Request) -> tuple[Discrete, np.ndarray]:
     """Return a discrete problem that can resolve any function, and the points at which to evaluate it."""
-    if _needs_nodes(problem):
+    if needs_nodes(problem):
         assert problem.atoms is not None and problem.ball is not None
         return on_nodes(problem.atoms, problem.ball, problem.kernel, request)
     discrete = discretize(problem, request).problem
@@ -53,13 +54,13 @@ def _array(problem: Problem, values: np.ndarray, request: Request) -> tuple[Disc
     """Read an array over the sites that `solve` would use, or over the cells of densities given as arrays."""
     densities = problem.densities
     if densities is not None and isinstance(densities.rho, np.ndarray) and values.shape == densities.rho.shape[1:]:
-        discrete, points = _sampled(problem, request)
+        discrete, points = sampled(problem, request)
         low, shape = densities.bounds[:, 0], np.array(values.shape)
         return discrete, values.ravel()[
             Grid(low, np.ptp(densities.bounds, axis=1) / shape, shape, points[:0]).cell(points)
         ]
     discrete = discretize(problem, request).problem
-    if _needs_nodes(problem) and isinstance(discrete.sites, Voronoi):
+    if needs_nodes(problem) and isinstance(discrete.sites, Voronoi):
         raise InputError("under this psi the sites of atoms do not fill their balls; give a function or a solution")
     return discrete, values
 
@@ -75,7 +76,7 @@ def _solution(problem: Problem, solution: Solution, values: np.ndarray, request:
         )
     if ball is None:
         return discretize(problem, request).problem, values
-    if _needs_nodes(problem) and (solution.eps, solution.norm, solution.psi) == (
+    if needs_nodes(problem) and (solution.eps, solution.norm, solution.psi) == (
         ball.eps,
         ball.norm,
         request.objective.psi.name,
@@ -83,5 +84,5 @@ def _solution(problem: Problem, solution: Solution, values: np.ndarray, request:
         discrete = discretize(problem, request).problem
         if np.array_equal(discrete.sites.points, layout.points):
             return discrete, values
-    discrete, points = _sampled(problem, request)
+    discrete, points = sampled(problem, request)
     return discrete, values[layout.locate(points)]
