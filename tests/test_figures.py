@@ -41,8 +41,9 @@ def test_figure1():
 
 
 def test_example1():
-    *minimisers, superlevel_set = example1.numbers().values()
+    *minimisers, superlevel_set, optimum = example1.numbers().values()
     assert pytest.approx(0.9 * LENS) == example1.P
+    assert optimum == [0]
     assert minimisers == [pytest.approx([LENS / 2, LENS / 2, 0], abs=5e-5)] * 4
     assert superlevel_set == pytest.approx([LENS, 0, 0.5], abs=5e-5)
 
@@ -134,9 +135,8 @@ def test_meta_theorem_descent():
 def test_meta_theorem_on_the_lens():
     found = meta_theorem.numbers()
     concave, stepped = found["lens"].values()
-    assert [found["lens optimum"], concave["S"], concave["T"], *concave["R"]] == pytest.approx(
-        [10 * LENS] * 23, abs=5e-4
-    )
+    assert [concave["S"], concave["T"], *concave["R"]] == pytest.approx([10 * LENS] * 22, abs=5e-4)
+    assert found["lens optima"] == pytest.approx([10 * LENS, 0], abs=2e-6)
     assert stepped == {"S": 0, "T": 0.5, "R": [0.5] * 20}
 
 

@@ -121,6 +121,7 @@ def test_only_the_adversary_sees_an_atom_among_densities():
     [
         (TWO_POINTS, {}),
         (TWO_POINTS, {"psi": "ess-sup"}),
+        (TWO_POINTS, {"psi": "step", "p": 0.5001 * LENS}),
         (TWO_POINTS.perturbed(eps=0), {}),
         (vs.Problem.from_points(np.eye(5), [0, 0, 1, 1, 1], eps=1), {"psi": "adversarial"}),
         (vs.load_problem("gaussians"), {"mesh": 32}),

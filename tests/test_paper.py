@@ -195,6 +195,6 @@ def test_the_map_of_the_paper_is_complete_and_cites_what_exists():
         resolve_name(f"varsolve.{name}")
     for file, test in re.findall(r"`([\w/]+\.py)::(\w+)`", page):
         assert f"def {test}(" in (ROOT / "tests" / file).read_text(encoding="utf-8"), test
-    for file, figure in re.findall(r"\]\(([\w./]+)(?:#(\w+))?\)", page):
+    for file, figure in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page):
         assert (ROOT / "docs" / file).exists(), file
         assert file != "gallery.md" or not figure or figure in FIGURES

@@ -37,16 +37,16 @@ _PANELS: dict[str, style.Classifier] = {
 
 @cache
 def numbers() -> dict[str, list[float]]:
-    """Return, for each panel, the wrongly labelled share of each point's ball, and the risk."""
+    """Return, for each panel, the wrongly labelled share of each point's ball, and the risk; then the optimum."""
     left, right = (vs.Problem.from_points([x], [y], eps=1, classes=(0, 1)) for y, x in enumerate(PROBLEM.atoms.points))
     return {
         name: [
             vs.s_psi(left, u, psi="linear"),
             vs.s_psi(right, u, psi="linear"),
-            vs.prob_s(PROBLEM, u, psi="step", p=P),
+            vs.prob_s(PROBLEM, u),
         ]
         for name, u in _PANELS.items()
-    }
+    } | {"optimum": [vs.solve(PROBLEM).risk]}
 
 
 def draw() -> Figure:
@@ -57,7 +57,8 @@ def draw() -> Figure:
     whole.add_patch(Rectangle(_ZOOM[::2], 0.4, 1, fill=False, linewidth=0.8))
     style.point_at(whole, "enlarged", (0.1, 0.5), (0.75, 1.4))
     whole.set_title(rf"$\Psi(t) = \mathbf{{1}}_{{t > p}}$ with $p$ = {P:.2%}", loc="center")
-    columns = [["wrong share of the left ball", "wrong share of the right ball", r"risk $\mathrm{ProbS}_\Psi$"]]
+    risk_name = rf"risk $\mathrm{{ProbS}}_\Psi$ (the minimum is {style.number(*numbers()['optimum'])})"
+    columns = [["wrong share of the left ball", "wrong share of the right ball", risk_name]]
     for ax, (name, u) in zip(zooms, _PANELS.items(), strict=True):
         style.draw_set(ax, u, _ZOOM)
         style.draw_balls(ax, PROBLEM)

@@ -27,7 +27,7 @@ _DOTTED: dict[str, Any] = {"linestyle": ":", "linewidth": 1.1}
 @cache
 def numbers() -> dict[str, dict[str, np.ndarray]]:
     """Return the optimal risks and the x > 0 from which class 1 is chosen: along p, and for the two limits."""
-    solutions = {name: [vs.solve(PROBLEM, p=p, objective=name, **_MESH) for p in LEVELS] for name in _NAMES}
+    solutions = {name: vs.sweep(PROBLEM, p=LEVELS, objective=name, distances=False, **_MESH) for name in _NAMES}
     solutions["adversarial"] = [vs.solve(PROBLEM, psi="adversarial", **_MESH)]
     solutions["Bayes"] = [vs.solve(PROBLEM.perturbed(eps=0), mesh=24_000)]
     return {

@@ -44,7 +44,7 @@ def numbers() -> dict[str, Any]:
         "u": u,
         "scores": [_scores(PROBLEM, iterate, SETTINGS) for iterate in u],
         "lens": {name: _scores(example1.PROBLEM, example1.soft_limit, psi) for name, psi in ON_LENS.items()},
-        "lens optimum": vs.solve(example1.PROBLEM, objective="original", **ON_LENS["cvar"]).risk,
+        "lens optima": [vs.solve(example1.PROBLEM, objective="original", **psi).risk for psi in ON_LENS.values()],
     }
 
 
@@ -87,13 +87,13 @@ def _draw_lens(concave: Axes, step: Axes) -> None:
         ax.set(ylim=(-0.1, 0.56), **_LEVEL_AXES)
         ax.tick_params(labelleft=True)
     concave.set_title(rf"(d) Concave, $\min(t/{ON_LENS['cvar']['p']}, 1)$: every level is optimal")
-    _level(concave, found["lens optimum"], rf"$\min R = T(u) = S(u)$ = {style.number(found['lens optimum'])}")
+    for ax, optimum, equals in zip((concave, step), found["lens optima"], ("T(u) = S(u)", "S(u)"), strict=True):
+        _level(ax, optimum, rf"$\min R = {equals}$ = {style.number(optimum)}")
     S, T = (found["lens"]["step"][name] for name in "ST")
     step.set_title(rf"(e) Step, $\mathbf{{1}}_{{t > {example1.P:.4f}}}$: no level is optimal")
     step.fill_between([0, 1], S, T, color="0.92")
     step.text(0.5, (S + T) / 2, "$T(u) > S(u)$", ha="center", va="center")
     _level(step, T, f"$T(u)$ = {style.number(T)}")
-    _level(step, S, rf"$\min R = S(u)$ = {style.number(S)}")
 
 
 def _level(ax: Axes, value: float, text: str) -> None:
