@@ -27,7 +27,7 @@ def numbers() -> dict[str, float]:
 
 
 def draw() -> Figure:
-    figure = style.page(2.4)
+    figure = style.page(2.7)
     plane, bars = figure.subplots(1, 2, width_ratios=[1.45, 1])
     style.draw_set(plane, half_plane_and_point, (-1.95, 1.95, -0.95, 1.25))
     plane.plot(*X0, "o", color=style.REGIONS[1], markersize=12)

@@ -97,5 +97,5 @@ def _draw_lens(concave: Axes, step: Axes) -> None:
 
 
 def _level(ax: Axes, value: float, text: str) -> None:
-    ax.axhline(value, color=style.GREY, zorder=1, **style.LIMIT)
+    ax.axhline(value, color=style.GREY, zorder=1.5, **style.LIMIT)
     ax.annotate(text, (0.03, value), (0, -5), ("axes fraction", "data"), "offset points", va="top")
