@@ -104,7 +104,7 @@ def evaluate(
     robust, right = clean, clean * draws
     if cube.eps > 0:
         like = _like(model, x)
-        batches = _batches(model, x, y, "attacking", size or math.ceil(pass_size(x[:0].to(like)) / 8))
+        batches = _batches(model, x, y, "attacking", size or math.ceil(pass_size(x[:0].to(like)) / 4))
         with own_random_numbers(like.device):
             robust = clean & _right(model, ((attacked(*batch), batch[1]) for batch in batches))
         right = _right_draws(model, x, y, cube, draws, size)

@@ -58,6 +58,9 @@ def cross_entropy(output: Tensor, y: Tensor) -> Tensor:
 
 
 def pass_size(x: Tensor) -> int:
-    """Return how many such inputs to take in a pass without gradients: what fills a GPU, or fits a CPU's cache."""
-    numbers = 2**17 if x.device.type == "cpu" else 2**24
-    return max(1, min(numbers // math.prod(x.shape[1:]), 8192))
+    """Return how many such inputs to take in a pass without gradients.
+
+    A GPU should be filled. On a CPU, large passes leave the cache and make the allocator fault in new pages each time.
+    """
+    numbers = 2**15 if x.device.type == "cpu" else 2**23
+    return max(64, min(numbers // math.prod(x.shape[1:]), 8192))
