@@ -190,24 +190,22 @@ def command() -> None:
 
 
 def sweeps(seed: int) -> None:
-    """Time 20 values of p at 256² in one sweep, with its limits and distances, and in 20 solves, which find neither."""
+    """Time 20 values of p at 256² as 20 solves, which find no limits or distances, and as a sweep, which does."""
     vs.solve(Case("mixture", 0, n=96).problem())
-    print("\n| mixture | p | 20 solves | their sweep | share | with limits and distances | share | risks differ by |")
-    print("|---" * 8 + "|")
+    print("\n| mixture | p | 20 solves | the sweep's points | the whole sweep | with a job a core | risks differ by |")
+    print("|---" * 7 + "|")
     for k, (low, high) in itertools.product(range(2), [(0.001, 10), (0.01, 1)]):
         problem, ps = Case("mixture", seed + k).problem(), np.geomspace(low, high, 20)
-        apart = [vs.solve(problem, p=p) for p in ps]
-        started = time.perf_counter()
-        result = vs.sweep(problem, p=ps)
-        whole, points, solves = (
-            time.perf_counter() - started,
-            result.column("seconds").sum(),
-            sum(s.seconds for s in apart),
-        )
-        differ = abs(result.column("risk") - [s.risk for s in apart]).max()
-        last = f"{differ:.0e}" if result.column("gap").max() <= 1e-6 else "not certified"
-        times = " | ".join(f"{seconds:.1f} s | {seconds / solves:.2f}" for seconds in (points, whole))
-        print(f"| {seed + k} | {low:g}:{high:g}:20:log | {solves:.1f} s | {times} | {last} |", flush=True)
+        apart, results, times = [vs.solve(problem, p=p) for p in ps], [], []
+        for jobs in 1, os.cpu_count():
+            started = time.perf_counter()
+            results.append(vs.sweep(problem, p=ps, jobs=jobs))
+            times.append(time.perf_counter() - started)
+        solves = sum(solution.seconds for solution in apart)
+        shares = " | ".join(f"{t:.1f} s, {t / solves:.2f}×" for t in (results[0].column("seconds").sum(), *times))
+        differ = max(abs(result.column("risk") - [solution.risk for solution in apart]).max() for result in results)
+        last = f"{differ:.0e}" if all(result.column("gap").max() <= 1e-6 for result in results) else "not certified"
+        print(f"| {seed + k} | {low:g}:{high:g}:20:log | {solves:.1f} s | {shares} | {last} |", flush=True)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import pytest
 
 import varsolve as vs
 from varsolve.certificate import PatchedPlan, RampPlan
-from varsolve.engines import cut
+from varsolve.engines import cut, multilevel
 from varsolve.io.problems import named_problems
 from varsolve.stencil import StencilRows
 
@@ -30,6 +30,21 @@ def test_the_sweeps_certify_hard_inputs(name, settings, monkeypatch):
     solution = vs.solve(problem, max_memory=1e7, **settings)
     assert solution.status == "optimal"
     assert solution.lower_bound - 1e-12 <= exact <= solution.risk + 1e-12
+
+
+def test_the_sweeps_do_not_stop_on_a_bound_that_rounding_has_raised(monkeypatch):
+    offer = multilevel._Mesh.offer
+    monkeypatch.setattr(multilevel._Mesh, "offer", lambda mesh, plans, x=None: offer(mesh, plans, x and x + 1e-4))
+    problem = vs.Problem.from_densities(BUMP, BUMP.T, [[-1, 1]] * 2, eps=0.17)
+    assert vs.solve(problem, max_memory=1e7).status == "optimal"
+
+
+def test_sums_that_skip_constant_stretches_equal_the_stored_ones():
+    rng = np.random.default_rng(0)
+    (rows,) = StencilRows.by_class(rng.random((5, 5)), np.stack([0 * BUMP, np.pad(BUMP[2:-2, 2:-2], 2)]), 64 * 64)
+    for u in X > 0.3, np.clip(3 * X + Y / 4, 0, 1), X < 2, X > 2:
+        found, stored = (block.gather(u.ravel().astype(float))[rows.mass > 0] for block in (rows, rows.stored()))
+        assert found == pytest.approx(stored, rel=1e-12, abs=0)
 
 
 def test_a_patched_plan_is_cut_down_to_what_is_feasible():

@@ -138,6 +138,18 @@ def test_points_start_from_each_other_and_agree_with_separate_solves(monkeypatch
     assert vs.sweep(problem, p=ps[:2]).column("risk") == pytest.approx(separate[:2], abs=1e-6)
 
 
+def test_from_p_1_on_the_original_optimum_is_only_scaled(monkeypatch):
+    rounds, run = [], multilevel._Mesh.run
+    monkeypatch.setattr(multilevel._Mesh, "run", lambda mesh, *a, **k: rounds.append(1) or run(mesh, *a, **k))
+    problem, ps = bumps(80, 0.2), np.array([1, 2, 10, 100])
+    vs.sweep(problem, p=1, objective="original")
+    alone = len(rounds)
+    result = vs.sweep(problem, p=ps, objective="original")
+    assert len(rounds) == 2 * alone
+    assert result.column("risk") == pytest.approx(result[0].risk / ps, rel=1e-9)
+    assert result.column("gap").max() <= 1e-6
+
+
 def test_points_that_are_not_proved_warn_once():
     with pytest.warns(UserWarning, match="of 2 points are not proved optimal") as caught:
         vs.sweep(bumps(16, 0.3), p=[0.1, 0.2], method=vs.Gradient(start=0.5, steps=1), tol=1e-12)

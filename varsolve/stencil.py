@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 
 import numba
 import numpy as np
@@ -64,9 +64,14 @@ class StencilRows(Rows):
         return self._strips_with(self.mass)
 
     @cached_property
+    def _shifts(self) -> np.ndarray:
+        """The steps from a strip to those that it reaches."""
+        return np.union1d(self.offsets // STRIP, -(-self.offsets // STRIP))
+
+    @cached_property
     def _site_strips(self) -> np.ndarray:
         reached = np.zeros(len(self._padded(self.mass)) // STRIP, bool)
-        for shift in np.union1d(self.offsets // STRIP, -(-self.offsets // STRIP)):
+        for shift in self._shifts:
             reached[self._row_strips // STRIP + shift] = True
         start = np.flatnonzero(reached) * STRIP
         return start[(start >= self._guard) & (start < self._guard + len(self.mass))]
@@ -115,7 +120,14 @@ class StencilRows(Rows):
         return float(self.weights.sum())
 
     def gather(self, x: np.ndarray) -> np.ndarray:
-        return self._run(loops.stencil_sum, False, 1, np.asarray(x, float))[0]
+        # Most balls see a hard classifier as all 0 or all 1, and need no sum.
+        x, strips = np.asarray(x, float), self._row_strips
+        values, index = self._padded(x).reshape(-1, STRIP), strips // STRIP
+        kind = (values == 0).all(axis=1) + np.uint8(2) * (values == 1).all(axis=1)
+        seen = reduce(np.bitwise_and, (kind[index + shift] for shift in self._shifts), kind[index])
+        result, ones = self._with_strips(strips[seen == 0])._run(loops.stencil_sum, False, 1, x)[0], seen == 2
+        result[(strips[ones, None] - self._guard + np.arange(STRIP)).ravel()] = np.cumsum(np.r_[0, self.weights])[-1]
+        return result
 
     def scatter(self, y: np.ndarray) -> np.ndarray:
         return self._run(loops.stencil_sum, True, 1, self.mass * y)[0]
@@ -127,11 +139,12 @@ class StencilRows(Rows):
         return replace(self, mass=share * self.mass, stencil=stencil)
 
     def focused(self, rows: np.ndarray, sites: np.ndarray) -> "StencilRows":
+        reached = np.intersect1d(self._site_strips, self._strips_with(sites), assume_unique=True)
+        return self._with_strips(self._strips_with(rows), reached)
+
+    def _with_strips(self, rows: np.ndarray, sites: np.ndarray | None = None) -> "StencilRows":
         result = copy(self)
-        vars(result).update(  # in place of the cached strips
-            _row_strips=self._strips_with(rows),
-            _site_strips=np.intersect1d(self._site_strips, self._strips_with(sites), assume_unique=True),
-        )
+        vars(result).update(_row_strips=rows, _site_strips=sites)  # in place of the cached ones
         return result
 
     def stored(self) -> SparseRows:

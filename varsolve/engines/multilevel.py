@@ -48,17 +48,13 @@ class _Margin:
 
 @dataclass(frozen=True, eq=False)
 class _Left:
-    """The potentials of the sites and rows at the end of a task."""
+    """What a task leaves to the next: the potentials of its sites and rows before it sharpened them, and its answer."""
 
     potentials: list[np.ndarray]
     margin: _Margin
     spread: float
-
-    def suits(self, task: Task) -> bool:
-        """Whether they fit this task. Under a large p the boundary moves too far, and coarse meshes are quick."""
-        sizes = [task.problem.n_sites, *(len(rows.mass) for rows in task.form)]
-        least, most = sorted([self.spread, _spread(task)])
-        return sizes == [len(x) for x in self.potentials] and least >= max(_WARM_SPREAD, most / _WARM_RATIO)
+    labels: np.ndarray
+    plans: Sequence[Plan]
 
 
 def _spread(task: Task) -> float:
@@ -76,19 +72,28 @@ class _Mesh:
         self.nearby = np.maximum(nearby / 2, 1e-20).astype(REAL)
         self.labels, self.risk = np.zeros(len(flows.level), bool), np.inf
         self.plans: Sequence[Plan] = flows.plans()
-        self.bound = -np.inf
+        self.bound, self.proved = -np.inf, False
         self.largest_patch = min(self.arcs // 16, _PATCH_ARCS)
         self.patch_arcs = min(self.arcs // 400 + 1000, _PATCH_ARCS // 16)
+        self.blunt: list[np.ndarray] = []  # the potentials before the first sharpening
         flows.fit_rows(margin.kappa, margin.width)
 
     @property
     def gap(self) -> float:
         return self.risk - self.bound
 
-    def offer(self, plans: Sequence[Plan], bound: float) -> None:
-        """Keep these plans if their bound is the best so far."""
+    def offer(self, plans: Sequence[Plan], estimate: float | None = None) -> None:
+        """Keep these plans if their bound, or this estimate of it, is the best so far."""
+        bound = certify(self.flows.form, plans, len(self.labels)).lower_bound if estimate is None else estimate
         if bound > self.bound:
-            self.plans, self.bound = plans, bound
+            self.plans, self.bound, self.proved = plans, bound, estimate is None
+
+    def reached(self, target: float) -> bool:
+        """Whether the gap is proved to be this small. An estimate in float32 can be off by 1e-6."""
+        if self.gap <= target and not self.proved:
+            self.bound = -np.inf
+            self.offer(self.plans)
+        return self.gap <= target
 
     def sweep(self, count: int) -> None:
         """Step all sites, then all rows, `count` times. A longer round can be over-relaxed more, except at its end."""
@@ -127,6 +132,7 @@ class _Mesh:
         if margin.width < 20:  # beyond this, float32 no longer resolves the ramp
             steepness = min(1.4 * margin.steepness, 24)
             margin.steepness, margin.width = steepness, 2 * margin.width * margin.steepness / steepness
+            self.blunt = self.blunt or [x.copy() for x in (self.flows.level, *self.flows.potential)]
             self.flows.scale(2)
             self.flows.fit_rows(margin.kappa, margin.width)
 
@@ -139,7 +145,7 @@ class _Mesh:
             arcs = min(3 * arcs, most)
         if patched is not None:
             self.consider(patched[0].astype(float))
-            self.offer(patched[1], certify(self.flows.form, patched[1], len(self.labels)).lower_bound)
+            self.offer(patched[1])
             self.patch_arcs = min(2 * arcs, self.largest_patch)
 
     def run(self, target: float, sweeps: float, finest: bool) -> None:
@@ -155,13 +161,13 @@ class _Mesh:
             stalled = gap > previous / 2
             if unsettled > 3 * gap:  # it is noise in a region of ties, where the sign does not matter
                 unsettled = gap / 4
-            if finest and target < self.gap and gap < _PATCH_BELOW:
+            if finest and not self.reached(target) and gap < _PATCH_BELOW:
                 if stalled and done >= next_large_patch:
                     self.patch(self.largest_patch, target)
                     next_large_patch = 1.3 * done
                 else:
                     self.patch(min(self.arcs // 120, self.largest_patch), target)
-            if self.gap <= target:
+            if self.reached(target) if finest else self.gap <= target:
                 return
             settled = unsettled < (0.3 if stalled else 0.2) * gap
             if (settled and count >= patience) or (gap > 0.8 * previous and count > patience):
@@ -189,11 +195,21 @@ def _from_coarse(task: Task) -> _Mesh:
 
 def _from_neighbour(task: Task) -> _Mesh | None:
     """Start from the potentials that the last task left, if it was close enough for that to beat the coarse meshes."""
-    if task.warm is None or not isinstance(last := task.warm.state, _Left) or not last.suits(task):
+    last = task.warm and task.warm.state
+    sizes = [task.problem.n_sites, *(len(rows.mass) for rows in task.form)]
+    if not isinstance(last, _Left) or sizes != [len(x) for x in last.potentials]:
+        return None
+    least, most = sorted([last.spread, _spread(task)])
+    if most <= 1 + 1e-9:  # no row is ever lost whole, so p only scales the risk, and the last answer holds
+        mesh = _Mesh(Smoothed(task.form, task.problem.n_sites), _Margin())
+        mesh.consider(last.labels.astype(float))
+        mesh.offer(last.plans)
+        return mesh if mesh.reached(0.9 * task.tol) else None
+    if least < max(_WARM_SPREAD, most / _WARM_RATIO):  # the boundary moves too far, or the coarse meshes are quick
         return None
     flows, margin = Smoothed(task.form, task.problem.n_sites), replace(last.margin)
     flows.level, *flows.potential = (x.copy() for x in last.potentials)
-    while margin.width > _WARM_WIDTH:  # sharpness that the last task needed would only slow this one
+    while margin.width > _WARM_WIDTH:  # sharpness that its coarse meshes needed would only slow this one
         margin.steepness, margin.width = margin.steepness / 1.4, margin.width * 0.7
         flows.scale(0.5)
     # A row that is no longer lost, or newly so, is far across the flat part of the ramp from where it belongs.
@@ -209,11 +225,13 @@ def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
     bayes = task.problem.guess(everywhere, everywhere).astype(float)
     for start, budget in (_from_neighbour, min(sweeps, _WARM_SWEEPS)), (_from_coarse, sweeps):
         if (found := start(task)) is not None:
-            mesh = found
+            mesh, margin = found, replace(found.margin)
             mesh.consider(bayes)
-            mesh.run(0.9 * task.tol, budget, finest=True)
+            if not mesh.reached(0.9 * task.tol):
+                mesh.run(0.9 * task.tol, budget, finest=True)
             if mesh.gap <= task.tol:
                 break
     if task.warm is not None:
-        task.warm.state = _Left([mesh.flows.level, *mesh.flows.potential], mesh.margin, _spread(task))
+        potentials = mesh.blunt or [mesh.flows.level, *mesh.flows.potential]
+        task.warm.state = _Left(potentials, margin, _spread(task), mesh.labels, mesh.plans)
     return Answer(task.filled(mesh.labels), mesh.plans, task.unreached), mesh.gap
