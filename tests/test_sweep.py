@@ -54,6 +54,13 @@ def test_both_gamma_limits(objective):
     assert (first.adversarial_distance, last.bayes_distance) == pytest.approx((0, 0), abs=1e-6)
 
 
+def test_a_sweep_under_the_step():
+    result = vs.sweep(vs.load_problem("two_points"), psi="step", p=[0.01, 0.03])  # the lens, 0.037, is split or not
+    assert result.column("risk").tolist() == [0.5, 0]
+    assert result.column("adversarial_risk").tolist() == [0.5, 0.5]
+    assert result[0].adversarial_distance == 0 < result[1].adversarial_distance
+
+
 def test_a_mesh_can_have_another_limit_than_the_exact_one(capsys, tmp_path):
     X, y = [[0, 0], [0.02, 0.01], [1.05, 0.3], [1.07, 0.31]], [0, 0, 1, 1]  # the balls just miss, within one cell
     np.savez(tmp_path / "near.npz", X=X, y=y)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import math
 import sys
 from typing import Any
@@ -34,6 +35,19 @@ def _values(text: str) -> list[float]:
     return [start, *(float(f"{value:.14g}") for value in inner), stop]  # 0.3, as typed, not 0.30000000000000004
 
 
+class _Counting(logging.Filter):
+    """Puts the number of finished points before each message of the solver."""
+
+    count = "first point"
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name == "varsolve.sweeps":
+            self.count = record.getMessage()
+        else:
+            record.msg = f"{self.count}; {record.msg}"
+        return True
+
+
 def register(commands: Any) -> None:
     """Add the command to a parser's subparsers."""
     about = "trace the optimum over p, eps or both"
@@ -59,6 +73,8 @@ def _sweep(args: argparse.Namespace) -> None:
     words = ["sweep", *(key for key in ("p", "eps") if len(getattr(args, key) or ()) > 1)]
     flags = [getattr(args, key) for key in (*PERTURBATION, *SETTINGS, "no_distances")]
     folder = args.out or arguments.default_folder(args, words, flags)
+    for handler in logging.getLogger("varsolve").handlers:
+        handler.addFilter(_Counting())
     try:
         result = sweep(problem, eps=args.eps, jobs=args.jobs, out=folder, distances=not args.no_distances, **settings)
     except KeyboardInterrupt as error:

@@ -18,9 +18,10 @@ from varsolve.plot.scene import Scene
 from varsolve.sweeps.report import shared_settings
 from varsolve.sweeps.result import Sweep
 
-_SIZE = 11.0, 7.4
+_SIZE = 11.0, 7.8
 _STRIP = 6  # classifiers
 _NAMED_CURVES = 6
+_LEGEND: dict[str, Any] = {"fontsize": 8.5, "frameon": False, "ncols": 4, "columnspacing": 1.2}
 _DOTS: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linewidth": 1.4}
 
 
@@ -35,7 +36,7 @@ def plot_sweep(sweep: Sweep, figure: Figure | None = None) -> Figure:
     colours = [INK] if len(curves) == 1 else list(colormaps["viridis"](np.linspace(0.85, 0, len(curves))))
     has_distances = any(point.bayes_distance is not None for point in sweep)
     grid = figure.add_gridspec(
-        2, 1 + has_distances, height_ratios=[2, 1], left=0.07, right=0.98, top=0.89, bottom=0.08, hspace=0.36
+        2, 1 + has_distances, height_ratios=[2, 1], left=0.07, right=0.98, top=0.89, bottom=0.08, hspace=0.55
     )
     for column, draw in enumerate([_draw_risks, _draw_distances][: 1 + has_distances]):
         ax = figure.add_subplot(grid[0, column])
@@ -59,7 +60,7 @@ def _draw_risks(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
     proved = all(point.status == "optimal" for point in curve)
     ax.plot(x, risk, color=colour, label="optimum" if proved else "best found", zorder=3, **_DOTS)
     if not proved:
-        ax.fill_between(x, bound, risk, color=colour, alpha=0.15, linewidth=0, label="down to the lower bound")
+        ax.fill_between(x, bound, risk, color=colour, alpha=0.15, linewidth=0, label="to its bound")
     ax.plot(x, curve.column("adversarial_risk"), "--", color=colour, linewidth=1.1, label="adversarial risk")
     if any(point.mesh_limit_differs for point in curve):
         ax.plot(x, curve.column("mesh_adversarial_risk"), "-.", color=colour, linewidth=0.8, label="its mesh value")
@@ -71,22 +72,25 @@ def _draw_distances(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
     distance, bound = curve.column("adversarial_distance"), curve.column("adversarial_distance_bound")
     ax.plot(x, distance, color=colour, label="adversarial", **_DOTS)
     if (bound < distance).any():
-        ax.fill_between(x, bound, distance, color=colour, alpha=0.15, linewidth=0, label="down to the lower bound")
+        ax.fill_between(x, bound, distance, color=colour, alpha=0.15, linewidth=0, label="to its bound")
     ax.plot(x, curve.column("bayes_distance"), ":", color=colour, markerfacecolor="white", label="Bayes", **_DOTS)
-    ax.set_ylabel("distance ν(A Δ B) to the nearest minimiser B")
+    ax.update_datalim([(x[0], 0), (x[0], 0.01)])
+    ax.autoscale_view()
+    ax.set_ylabel("distance to the nearest minimiser, ν(A Δ B)")
 
 
 def _finish(ax: Axes, along: str, curves: list[Sweep], colours: list[Any]) -> None:
     """Scale the axis, and name each kind of line once and each ε by its colour."""
-    x = np.concatenate([curve.column(along) for curve in curves])
-    ax.set(xlabel="p" if along == "p" else "ε", xscale="log" if x.max() > 30 * x.min() > 0 else "linear")
+    x = np.unique(np.concatenate([curve.column(along) for curve in curves]))
+    uneven = x[-1] > 10 * x[0] > 0 and not np.allclose(np.diff(x), x[1] - x[0], atol=0)
+    ax.set(xlabel="p" if along == "p" else "ε", xscale="log" if uneven else "linear")
     ax.spines[["top", "right"]].set_visible(False)
     if len(curves) > 1:
         for k in _spaced(len(curves), _NAMED_CURVES):
             ax.plot([], [], color=colours[k], linewidth=5, label=f"ε = {curves[k][0].eps:.4g}")
     handles, names = ax.get_legend_handles_labels()
     entries = dict(zip(names, handles, strict=True))
-    ax.legend(entries.values(), entries, fontsize=8.5, edgecolor="none", ncols=1 + (len(curves) > 1))
+    ax.legend(entries.values(), entries, loc="upper center", bbox_to_anchor=(0.5, -0.14), **_LEGEND)
 
 
 def _draw_strip(figure: Figure, space: SubplotSpec, curve: Sweep, along: str, name_eps: bool) -> None:

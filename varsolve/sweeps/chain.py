@@ -38,9 +38,10 @@ class Chain:
         before = self.model and self.model.problem.sites
         solution, self.model = setup.solve(shared, self.warm)
         adversarial = self.adversarial = self.adversarial or self._adversarial(setup, solution)
-        if shared is None and not _same_grid(before, self.model.problem.sites):
+        if shared is None and not _same_sites(before, self.model.problem.sites):
             self._find_limit(setup, self.model, adversarial)
-        distances = self.minimisers.distances(solution.labels > 0) if self.minimisers else ()
+        comparable = _same_sites(solution.layout, self.model.problem.sites)  # a hypothesis may be scored on others
+        distances = self.minimisers.distances(solution.labels > 0) if self.minimisers and comparable else ()
         limits = adversarial.risk, adversarial.gap, adversarial.mesh_error, self.mesh_limit
         return SweepPoint(solution, *limits, *distances)
 
@@ -71,7 +72,7 @@ class Chain:
             return
         task = Task(model.problem, Objective(EssSup(), request.objective.modified), request.tol, request.limits)
         attack: Attack | None
-        if setup.problem.kernel.name in ("uniform", "gaussian") and _same_grid(sites, adversarial.layout):
+        if setup.problem.kernel.name in ("uniform", "gaussian") and _same_sites(sites, adversarial.layout):
             self.mesh_limit, labels, attack = adversarial.risk, adversarial.labels > 0, adversarial.attack
         else:
             _, labels, attack = minimise(replace(task, warm=copy(self.warm)), Cut())
@@ -80,5 +81,7 @@ class Chain:
             self.minimisers = Minimisers(model.problem, ball, labels, attack, request.limits)
 
 
-def _same_grid(a: object, b: object) -> bool:
-    return isinstance(a, Grid) and isinstance(b, Grid) and np.array_equal([a.step, a.shape], [b.step, b.shape])
+def _same_sites(a: object, b: object) -> bool:
+    if isinstance(a, Grid) and isinstance(b, Grid):
+        return np.array_equal([a.step, a.shape], [b.step, b.shape])
+    return a is b

@@ -50,12 +50,17 @@ def run(chains: list[Chain], workers: int | Executor) -> Generator[SweepPoint, N
         # Forking would copy the locks of running threads.
         pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (_cores() // jobs,))
         try:
+            _hold_interrupts(True)  # workers inherit this, and so print no traceback while they start
+            for _ in range(jobs):
+                pool.submit(int)  # all start now, side by side
+            _hold_interrupts(False)
             yield from _spread(chains, pool, math.ceil((count - 1) / jobs))
         except BrokenExecutor:
             raise LimitError(
                 "a worker died: use fewer jobs if memory ran out, and guard a script with if __name__ == '__main__'"
             ) from None
         finally:
+            _hold_interrupts(False)
             pool.shutdown(cancel_futures=True)
 
 
@@ -86,10 +91,16 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _hold_interrupts(hold: bool) -> None:
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
 def _start_worker(threads: int) -> None:
     """Take a share of the cores, end silently at Ctrl-C, and never outlive the parent."""
     os.environ.setdefault("NUMBA_NUM_THREADS", str(threads))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _hold_interrupts(False)
 
     def follow(parent: Any) -> None:
         parent.join()

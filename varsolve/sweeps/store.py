@@ -104,6 +104,8 @@ def _digest(value: Any) -> str:
         content = " ".join(map(_digest, value)).encode()
     elif hasattr(value, "__dataclass_fields__"):
         return _digest([type(value).__name__, *(getattr(value, name) for name in value.__dataclass_fields__)])
+    elif hasattr(value, "state_dict"):  # a torch module, whose pickle holds addresses
+        return _digest([repr(value), *(tensor.cpu().double().numpy() for tensor in value.state_dict().values())])
     elif hasattr(value, "tocsr"):
         return _digest([value.shape, value.data, value.indices, value.indptr])
     else:
