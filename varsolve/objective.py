@@ -44,6 +44,10 @@ class Discrete:
         """The mass of each class on each site, shape (2, n_sites)."""
         return self.on_sites([np.ones(1)] * len(self.rows))
 
+    def standard_risk(self, labels: np.ndarray) -> float:
+        """Return the mass whose own site is labelled wrongly."""
+        return float(np.where(labels, *self.mass).sum())
+
     def guess(self, labels: np.ndarray, free: np.ndarray) -> np.ndarray:
         """Return `labels` with each free site following the nearest decided data, or else the heavier class."""
         w0, w1 = self.mass
@@ -80,6 +84,10 @@ class Objective:
         """Return each row's loss under the soft or hard classifier u."""
         error = rows.wrong(u)[rows.site] if self.counts_own_site else 0.0
         return error + (1 - error) * self.psi(self.shares(rows, u))
+
+    def lost(self, problem: Discrete, u: np.ndarray) -> np.ndarray:
+        """Return the part of `problem.mass` that counts towards the risk."""
+        return problem.on_sites([self.losses(rows, u) for rows in problem.rows])
 
     def risk(self, problem: Discrete, u: np.ndarray) -> float:
         """Return S(u) or ProbS(u), which on a hard classifier is its risk."""

@@ -28,7 +28,9 @@ def describe(solution: Solution, files: Sequence[Path]) -> str:
     s = solution
     bound = f"{math.floor(s.lower_bound * 1e6 + 1e-6) / 1e6:.6f}"  # rounded down, so that it is still a bound
     where = " on this mesh" if s.mesh_error > s.tol else ""
-    if s.status == "optimal":
+    if s.excess is not None:
+        verdict = f"The best {s.hypothesis} classifier found is {s.excess:.1e} above the best found among all."
+    elif s.status == "optimal":
         verdict = f"The classifier found attains that to within {s.tol:g}, so it is optimal."
     else:
         verdict = f"The classifier found is {s.gap:.1e} above that, so it is not proved optimal."

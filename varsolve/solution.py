@@ -13,6 +13,7 @@ import numpy as np
 from varsolve import checks
 from varsolve.certificate import Attack
 from varsolve.errors import InputError
+from varsolve.hypotheses.base import Classifier, as_hypothesis
 from varsolve.io.files import read_npz, replacing
 from varsolve.sites import KINDS, Sites
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _ARRAYS = ("labels", "u", "free", "mass", "lost")
-_DETAILS = (*_ARRAYS, "layout", "attack", "history")
+_DETAILS = (*_ARRAYS, "layout", "attack", "history", "classifier")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +64,11 @@ class Solution:
     lost: np.ndarray  # (2, n) the part of it that counts towards the risk
     attack: Attack | None  # None if something else proves the bound
     history: list[tuple[str, float]]
+
+    sampled: bool = False  # whether `risk` comes from a quadrature of the kernel
+    hypothesis: str | None = None
+    optimum: float | None = None  # with a hypothesis, the least risk found among all classifiers
+    classifier: Classifier | None = None  # with a hypothesis, its member that `predict` evaluates
     eta = None  # η̂ belongs to surrogate losses
 
     @property
@@ -71,9 +77,14 @@ class Solution:
         return self.risk - self.lower_bound
 
     @property
+    def excess(self) -> float | None:
+        """With a hypothesis, risk − optimum."""
+        return None if self.optimum is None else self.risk - self.optimum
+
+    @property
     def status(self) -> str:
-        """Either "optimal", if the gap is at most `tol`, or "bounded"."""
-        return "optimal" if self.gap <= self.tol else "bounded"
+        """Either "optimal", if the gap is at most `tol`, or "bounded"; but "estimate" if the kernel was sampled."""
+        return "estimate" if self.sampled else "optimal" if self.gap <= self.tol else "bounded"
 
     @property
     def sites(self) -> np.ndarray:
@@ -82,23 +93,25 @@ class Solution:
 
     def __repr__(self) -> str:
         figures = f"risk={self.risk:.6f}, gap={self.gap:.1e}, mesh_error={self.mesh_error:.1e}"
+        figures += "" if self.excess is None else f", excess={self.excess:.1e}"
         return f"Solution({figures}, status={self.status!r})"
 
-    def _locate(self, X: Any) -> np.ndarray:
+    def _points(self, X: Any) -> np.ndarray:
         X, d = checks.lengths(X, "X"), max(self.layout.dimension, 1)
         X = X.reshape(len(X), math.prod(X.shape[1:])) if X.ndim > 1 else X.reshape((-1, 1) if d == 1 else (1, -1))
         if X.shape[1] != d:
             raise InputError(f"X must have {d} coordinates in each row, not {X.shape[1]}")
-        return self.layout.locate(X)
+        return X
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each point of X, shape (n, d), by the very classifier that `risk` scores."""
         mixed = isinstance(self.classes[0], str) != isinstance(self.classes[1], str)
-        return np.array(self.classes, object if mixed else None)[self.labels[self._locate(X)]]
+        return np.array(self.classes, object if mixed else None)[(self.decision_function(X) > 0).astype(np.intp)]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return +1 where `predict` gives class 1 and −1 elsewhere: under the 0-1 loss only the sign has a meaning."""
-        return 2.0 * self.labels[self._locate(X)] - 1
+        """Return values above 0 where `predict` gives class 1: a hypothesis's own scores, or else +1 and −1."""
+        X = self._points(X)
+        return self.classifier.scores(X) if self.classifier else 2.0 * self.labels[self.layout.locate(X)] - 1
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the classifier with its data, and return the axes."""
@@ -110,7 +123,10 @@ class Solution:
         """Return the figures and settings, as `varsolve solve --json` prints them."""
         figures = {"risk": self.risk, "lower_bound": self.lower_bound, "gap": self.gap, "status": self.status}
         figures |= {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _DETAILS}
-        return figures | {"norm": self.norm and ("inf" if self.norm == math.inf else int(self.norm))}
+        return figures | {
+            "excess": self.excess,
+            "norm": self.norm and ("inf" if self.norm == math.inf else int(self.norm)),
+        }
 
     def save(self, dir: str | PathLike[str]) -> Path:
         """Write `solution.npz` and `summary.json` into a folder, each whole or not at all, and return the folder."""
@@ -121,6 +137,8 @@ class Solution:
         arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {f"layout.{field.name}": getattr(layout, field.name) for field in fields(layout)}
         arrays |= vars(self.attack) if self.attack else {}
+        if self.classifier:
+            arrays |= {f"classifier.{name}": value for name, value in self.classifier.arrays().items()}
         header = json.dumps({"summary": self.summary(), "layout": kind, "history": self.history})
         with replacing(folder / "solution.npz") as file:
             np.savez(file, format_version=FORMAT_VERSION, header=header, **arrays)
@@ -129,8 +147,11 @@ class Solution:
         return folder
 
 
-def load_solution(dir: str | PathLike[str]) -> Solution:
-    """Read the solution that `Solution.save` wrote into a folder."""
+def load_solution(dir: str | PathLike[str], hypothesis: Any = None) -> Solution:
+    """Read the solution that `Solution.save` wrote into a folder.
+
+    The file holds a network's weights but no code, so that needs a module of the same layers as `hypothesis`.
+    """
     path = Path(dir) / "solution.npz" if Path(dir).is_dir() else Path(dir)
     stored = read_npz(path)
     try:
@@ -139,15 +160,31 @@ def load_solution(dir: str | PathLike[str]) -> Solution:
                 f"{path} has format version {version}, but this varsolve reads {FORMAT_VERSION}; upgrade it"
             )
         header = json.loads(str(stored["header"]))
-        summary = {key: value for key, value in header["summary"].items() if key not in ("gap", "status")}
+        summary = {key: value for key, value in header["summary"].items() if key not in ("gap", "status", "excess")}
         summary |= {"norm": summary["norm"] and float(summary["norm"]), "classes": tuple(summary["classes"])}
         summary |= {name: stored[name] for name in _ARRAYS}
-        layout = {key.removeprefix("layout."): value[()] for key, value in stored.items() if key.startswith("layout.")}
+        layout = {key: value[()] for key, value in _section(stored, "layout.").items()}
         return Solution(
             **summary,
             layout=KINDS[header["layout"]](**layout),
             attack=Attack(stored["p0"], stored["p1"]) if "p0" in stored else None,
             history=[(stage, value) for stage, value in header["history"]],
+            classifier=_restored(summary["hypothesis"], hypothesis, _section(stored, "classifier.")),
         )
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is not a varsolve solution, or is damaged ({error})") from None
+
+
+def _section(stored: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {key.removeprefix(prefix): value for key, value in stored.items() if key.startswith(prefix)}
+
+
+def _restored(name: str | None, hypothesis: Any, arrays: dict[str, np.ndarray]) -> Classifier | None:
+    if name == "network" and hypothesis is None:
+        raise InputError("this solution is a network; give a module of the same layers as hypothesis")
+    classifier = (
+        None if name is None and hypothesis is None else as_hypothesis(name if hypothesis is None else hypothesis)
+    )
+    if classifier and classifier.name != name:
+        raise InputError(f"hypothesis has no effect on this solution, which is {name or 'over all classifiers'}")
+    return classifier and classifier.restored(arrays)

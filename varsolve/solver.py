@@ -14,6 +14,7 @@ from varsolve.engines.cut import Cut
 from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
 from varsolve.errors import InputError
+from varsolve.hypotheses.base import Classifier, as_hypothesis
 from varsolve.limits import Limits
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
@@ -32,6 +33,7 @@ DEFAULTS: dict[str, Any] = {
     "tol": 1e-6,
     "mesh": None,
     "cells_per_eps": None,
+    "hypothesis": None,
 }
 
 
@@ -47,6 +49,7 @@ def solve(
     mesh: int | None = None,
     cells_per_eps: float | None = None,
     max_memory: float | None = None,
+    hypothesis: Any = None,
 ) -> Solution:
     """Minimise a robust risk over all classifiers A, and prove the minimum with an attack.
 
@@ -65,6 +68,8 @@ def solve(
     tol : the absolute gap up to which the status is "optimal", by default 1e-6; a larger gap warns
     mesh, cells_per_eps : a uniform mesh, with this many cells along the data's longest side or across ε
     max_memory : the bytes beyond which the job is refused, by default 80% of the machine's
+    hypothesis : "linear" or a torch module, which is copied: return the best classifier found within that class, with
+        the `optimum` over all classifiers and its `excess` over that
 
     Examples
     --------
@@ -84,6 +89,7 @@ def solve(
         mesh=mesh,
         cells_per_eps=cells_per_eps,
         max_memory=max_memory,
+        hypothesis=hypothesis,
     )
     solution = setup.solve()[0]
     if advice := setup.advice(solution):
@@ -101,6 +107,7 @@ class Setup:
     objective: str
     loss: str
     method: str
+    hypothesis: Classifier | None
 
     @property
     def p(self) -> float | None:
@@ -110,6 +117,13 @@ class Setup:
     def solve(self, model: Model | None = None, warm: Warm | None = None) -> tuple[Solution, Model]:
         """Return the solution and its model. A sweep passes in the model and the warm start of a neighbouring point."""
         started = time.perf_counter()
+        if self.hypothesis is not None:
+            from varsolve.hypotheses.fit import scorers, within
+
+            coarse, fine = scorers(self.problem, self.request)
+            optimum, model = replace(self, hypothesis=None).solve(model, warm)
+            solution = within(self.hypothesis, self.problem, coarse, fine, optimum)
+            return replace(solution, seconds=time.perf_counter() - started), model
         if self.request.objective.psi.concave:
             outcome = self._minimise(model or discretize(self.problem, self.request), warm)
         else:
@@ -128,13 +142,13 @@ class Setup:
         """Return the solution, with every risk computed afresh from K and Ψ."""
         problem, request, goal = self.problem, self.request, self.request.objective
         discrete, labels, u, bound = outcome.model.problem, outcome.labels, outcome.u, outcome.bound
-        lost = discrete.on_sites([goal.losses(rows, labels) for rows in discrete.rows])
+        lost = goal.lost(discrete, labels)
         risk = float(lost.sum())
         if not bound.value <= risk + 1e-9:
             shape = "concave" if goal.psi.concave else "non-decreasing"
             raise RuntimeError(f"the lower bound {bound.value} is above the risk {risk}; is psi {shape} everywhere?")
         mesh_error, proved = outcome.model.mesh_error(labels, risk)
-        standard_risk = float(np.where(labels, *discrete.mass).sum())
+        standard_risk = discrete.standard_risk(labels)
         ball = problem.ball
         return Solution(
             risk=risk,
@@ -173,10 +187,11 @@ class Setup:
         )
 
     def advice(self, solution: Solution) -> str | None:
-        """Return what to change if the solution is not proved optimal."""
-        if solution.status == "optimal":
+        """Return what to change if the optimum over all classifiers is not proved."""
+        gap = solution.gap - max(solution.excess or 0, 0)  # a hypothesis class may well stay above the optimum
+        if gap <= solution.tol:
             return None
-        above = f"the gap {solution.gap:.1e} is above tol = {solution.tol:g}"
+        above = f"the gap {gap:.1e} is above tol = {solution.tol:g}"
         if not self.request.objective.psi.concave:
             return f"{above}, as is usual when psi is not concave; raise tol, or use psi 'cvar' for an exact optimum"
         remedy = "use method 'cut'" if self.engine.name != "cut" else "use a coarser mesh"
@@ -200,7 +215,8 @@ def set_up(problem: Problem, *, p: float | None = None, max_memory: float | None
         method = "auto" if settings["method"] == "auto" else method
         if method == "cut" or (isinstance(engine, Cvxpy) and engine.backend != "HIGHS"):
             raise InputError("a psi that is not concave needs method 'auto', 'gradient', or 'cvxpy' with HIGHS")
-    return Setup(problem, request, engine, settings["objective"], settings["loss"], method)
+    hypothesis = None if settings["hypothesis"] is None else as_hypothesis(settings["hypothesis"])
+    return Setup(problem, request, engine, settings["objective"], settings["loss"], method, hypothesis)
 
 
 def _request(settings: dict[str, Any], p: float | None, engine: Method, max_memory: float | None) -> Request:

@@ -135,11 +135,12 @@ class _OnGrid(Model):
         A jump of Ψ may fall anywhere in a cell, whose centre alone is looked at. A larger ball need not reveal that.
         """
         objective, d, norm = self.mesh.request.objective, self.mesh.grid.dimension, self.ball.norm
-        share = shift * geometry.ball_volume(d - 1, norm) / geometry.ball_volume(d, norm)
+        steepest = shift * geometry.ball_volume(d - 1, norm) / geometry.ball_volume(d, norm)
         change = np.zeros(2)
         for rows in self.problem.rows:
             t = objective.shares(rows, labels)
-            moved = objective.psi(np.clip(t + np.outer([-share, share], (t > 0) & (t < 1)), 0, 1))
+            taper = (4 * t * (1 - t)) ** ((d - 1) / (d + 1) if norm == 2 else 0)  # a round ball's caps are narrower
+            moved = objective.psi(np.clip(t + np.outer([-steepest, steepest], taper * (t > 0) * (t < 1)), 0, 1))
             change += abs(moved - objective.psi(t)) @ rows.mass
         return float(change.max())
 

@@ -37,6 +37,7 @@ def minimise_nonconcave(problem: Problem, request: Request, engine: Method) -> O
     if not needs_cells(problem, request.objective.psi):
         model = discretize(problem, request)
         search = _on_fixed_sites(Search(request.task(model.problem), steps), engine)
+        search.tidy()
         error, proved = model.mesh_error(search.labels, search.risk)
         if problem.densities is not None and problem.ball and problem.ball.eps:
             error += max(search.risk - search.soft_risk, 0)  # finer cells would dither the soft classifier better
@@ -56,6 +57,7 @@ def minimise_nonconcave(problem: Problem, request: Request, engine: Method) -> O
             rival.prove(floor)
             rival.offer_plain()
             search = rival if rival.risk < search.risk - request.tol / 1000 else search
+    search.tidy()
     return _outcome(search, (max(search.risk - floor.value, 0), problem.kernel.density is None))
 
 

@@ -3,7 +3,6 @@
 The bound holds for every classifier on the continuum, so the optima with and without a mesh both lie in the gap.
 """
 
-import logging
 from functools import partial
 
 import numpy as np
@@ -23,8 +22,6 @@ from varsolve.objective import Discrete
 from varsolve.outcome import Bound
 from varsolve.problem import Problem
 from varsolve.sites import Tree
-
-log = logging.getLogger(__name__)
 
 _ARCS = 200_000
 _CHEAP_ARCS = 20_000  # below this, splitting goes on without progress
@@ -60,7 +57,6 @@ def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> 
             search.improve(u, FINE_WIDTHS, served)
         if not search.done:
             search.prove(tangent_bound(inner, objective, search.u))
-        log.info("splitting: %s sites, risk %.6f, bound %.6f", f"{outer.n_sites:,}", search.risk, search.bound.value)
         settled = previous is not None and previous.soft_risk - request.tol <= search.soft_risk
         idle = idle + 1 if settled and search.risk <= search.soft_risk + request.tol else 0
         if (

@@ -1,5 +1,6 @@
 """The best classifiers and the best bound found so far on one discrete problem."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,8 @@ from varsolve.nonconcave.descent import WIDTHS, descend, dither, level
 from varsolve.objective import Discrete, Objective
 from varsolve.outcome import Bound
 from varsolve.psi import Cvar
+
+log = logging.getLogger(__name__)
 
 _LEVEL_SETS = np.linspace(0.1, 0.9, 5)
 _BETTER = 1e-13  # a classifier or a bound must gain this much to replace an earlier one, which tends to be plainer
@@ -47,14 +50,23 @@ class Search:
     def offer(self, u: np.ndarray) -> None:
         """Keep a soft or hard classifier if it is the best of its kind so far."""
         u = u.astype(float)
-        if len(self.labels):  # labels that cannot matter stay as they first were
-            u = np.where(self.guide.reach > 0, u, self.labels)
         risk = self.task.objective.risk(self.task.problem, u)
         if risk < self.soft_risk - _BETTER:
             self.u, self.soft_risk = u, risk
             self.history.append(("ProbS" if self.task.objective.modified else "S", risk))
         if risk < self.risk - _BETTER and not (u % 1).any():
             self.labels, self.risk = u > 0.5, risk
+
+    def tidy(self) -> None:
+        """Give the sites that next to no mass reaches the label of the nearest data, if that costs next to nothing."""
+        problem, objective, u = self.task.problem, self.task.objective, self.u
+        labels = self.guide.filled(self.labels) > 0.5
+        if (risk := objective.risk(problem, labels)) <= self.risk * (1 + min(self.task.tol, 1e-6) / 1000):
+            self.labels, self.risk = labels, risk
+            self.u, self.soft_risk = labels.astype(float), risk
+            for soft in np.where(self.guide.unreached, labels, u), u:
+                if (value := objective.risk(problem, soft)) < self.soft_risk - self.task.tol / 1000:
+                    self.u, self.soft_risk = soft, value
 
     def offer_plain(self) -> np.ndarray:
         """Offer the `cvar` minimiser, the Bayes classifier and both constants, and return the first."""
@@ -70,6 +82,7 @@ class Search:
         self.offer(u := u.astype(float))
         if self.done:
             return
+        log.info("descending on %s sites: risk %.6f, bound %.6f", f"{len(u):,}", self.risk, self.bound.value)
         path = [u]
         if kept is not None:
             path += descend(kept, objective, u, widths, self.steps, convex=True)

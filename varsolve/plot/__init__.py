@@ -90,6 +90,7 @@ def _draw(ax: Axes, solution: Solution, scene: Scene | None) -> None:
             key[f"{hidden:,} far point{'s' * (hidden > 1)} not shown"] = Line2D([], [], linestyle="")
     ax.tick_params(labelsize=9)
     proof = "optimal" if solution.status == "optimal" else f"lower bound {solution.lower_bound:.4f}"
+    proof = proof if solution.optimum is None else f"{solution.hypothesis}; optimum {solution.optimum:.4f}"
     title = f"{shortened(solution.problem, 32)}: risk {solution.risk:.4f} ({proof})"
     ax.set_title(title, size=12, weight="bold", y=1, pad=29, **PLAIN)
     settings = shortened(settings_line(solution), 100)

@@ -19,6 +19,7 @@ FEW = 12  # atoms that each get their ball and their loss written out
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.3}
 BALL: dict[str, Any] = {"color": INK, "linewidth": 1.1, "linestyle": "--"}
+_DENSE = 0.1  # the share of neighbouring pixels that differ, beyond which a boundary would black out the picture
 _MARKERS = ("o", "D")
 _CROSS: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": ""}
 _RING: dict[str, Any] = {"marker": "o", "color": "black", "markerfacecolor": "none", "linestyle": ""}
@@ -59,12 +60,16 @@ def hatching(key: Key, label: int, name: str = "mass given up") -> dict[str, Any
     return {"facecolor": "none", "edgecolor": (*COLOURS[label], 0.65), "hatch": HATCHES[label], "linewidth": 0}
 
 
-def note_regions(key: Key, labels: np.ndarray, free: np.ndarray) -> None:
-    """Enter the boundary and the free regions in the legend, if there are any."""
-    if labels.min() != labels.max():
+def note_regions(key: Key, labels: np.ndarray, free: np.ndarray) -> bool:
+    """Enter the boundary and the free regions in the legend, and return whether there is a boundary to draw."""
+    crossings = np.diff(labels) != 0
+    if dense := crossings.size > 1000 and crossings.mean() > _DENSE:
+        key["labels finely mixed"] = Line2D([], [], linestyle="")
+    elif labels.min() != labels.max():
         key["boundary"] = Line2D([], [], **BOUNDARY)
     if free.any():
         key["pale: either label"] = Patch(facecolor=TINTS[1, 0], edgecolor="0.7", linewidth=0.5)
+    return not dense and labels.min() != labels.max()
 
 
 def draw_legend(ax: Axes, key: Key, classes: tuple[Any, Any], columns: int, drop: float) -> None:

@@ -53,8 +53,8 @@ def draw_line(ax: Axes, key: Key, scene: Scene) -> None:
             peak, heights = density.max(), heights * density.max()  # a stem as high as the peak has mass 1
     top = 1.3 * peak
     _bands(ax, labels, free, (low, high, 0, top))
-    ax.vlines(edges[1:-1][labels[1:] != labels[:-1]], 0, top, label="boundary", **BOUNDARY)
-    note_regions(key, labels, free)
+    if note_regions(key, labels, free):
+        ax.vlines(edges[1:-1][labels[1:] != labels[:-1]], 0, top, label="boundary", **BOUNDARY)
     x = scene.points[:, 0]
     for label, height in enumerate(heights):
         has = height > 0
@@ -80,9 +80,9 @@ def draw_plane(ax: Axes, key: Key, scene: Scene, axes: tuple[int, int] = (0, 1))
     labels, free = (values.reshape(counts).T for values in scene.classify(X))
     image = (255 * TINTS).round().astype(np.uint8)[free.astype(np.intp), labels]
     ax.imshow(image, extent=(low[0], high[0], low[1], high[1]), origin="lower", interpolation="nearest")
-    note_regions(key, labels, free)
+    outlined = note_regions(key, labels, free)
     crowd = _densities(ax, key, scene, axes)
-    if labels.min() != labels.max():
+    if outlined:
         boundary = ax.contour(x, y, _blurred(labels), [0.499], colors=INK, linewidths=BOUNDARY["linewidth"], zorder=3)
         boundary.set_label("boundary")
         crowd = np.r_[crowd, np.asarray(boundary.get_paths()[0].vertices)]

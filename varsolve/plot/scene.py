@@ -58,6 +58,8 @@ class Scene:
 
     def classify(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the label of each point, and whether the risk leaves it free."""
+        if (classifier := self.solution.classifier) is not None:
+            return (classifier.scores(X) > 0).astype(np.int8), np.zeros(len(X), bool)
         layout = self.solution.layout
         site = layout.cell(X) if isinstance(layout, Grid) else layout.locate(X)
         free = self.solution.free[site]

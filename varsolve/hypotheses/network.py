@@ -1,0 +1,140 @@
+"""A torch module as a soft classifier, trained on S or ProbS."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from varsolve.errors import InputError
+from varsolve.hypotheses.base import Classifier, Scorer
+from varsolve.nonconcave.descent import Smoothed
+
+_BLOCK = 2**16  # points in one forward pass
+_IMITATION = 300  # iterations of L-BFGS
+_WIDTHS = (0.08, 0.04, 0.02, 0.01)  # of the smoothings of Ψ
+_STEPS = 40  # at each width
+_RESHAPES = ("Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice")
+# From the last operation of a module to the inverse that makes a logit of its output.
+_TO_LOGITS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "Sigmoid": lambda y: torch.logit(y, torch.finfo(y.dtype).eps),
+    "Softmax": lambda y: torch.logit(y[:, -1] if y.ndim == 2 else y, torch.finfo(y.dtype).eps),
+}
+
+
+class Network(Classifier):
+    """A copy of a module that maps points (n, d) to one logit each, or to one for each class; u is their sigmoid.
+
+    A module that ends in a sigmoid or a softmax gives u itself. The copy is `module`, and runs in evaluation mode.
+    """
+
+    name = "network"
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        self.module = deepcopy(module).eval()
+        self._ending: str | None = None
+        self._trained = [weight for weight in self.module.parameters() if weight.requires_grad]
+        if not self._trained:
+            raise InputError("the hypothesis has no parameter that requires a gradient, so there is nothing to fit")
+
+    def _output(self, X: np.ndarray) -> torch.Tensor:
+        like = self._trained[0]
+        try:
+            y = self.module(torch.tensor(X, dtype=like.dtype, device=like.device))
+        except (RuntimeError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"the hypothesis cannot take points of shape {X.shape}: {cause}") from error
+        if not isinstance(y, torch.Tensor) or y.shape not in ((len(X),), (len(X), 1), (len(X), 2)):
+            given = tuple(y.shape) if isinstance(y, torch.Tensor) else type(y).__name__
+            raise InputError(f"the hypothesis must map points of shape {X.shape} to 1 or 2 logits each, not to {given}")
+        return y
+
+    def _logits(self, X: np.ndarray) -> torch.Tensor:
+        if self._ending is None:
+            with torch.inference_mode(False), torch.enable_grad():
+                self._ending = _last_operation(self._output(X[:2]))
+        y = _TO_LOGITS.get(self._ending, lambda y: y)(self._output(X)).reshape(len(X), -1)
+        return y[:, 1] - y[:, 0] if y.shape[1] == 2 else y[:, 0]
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        blocks = (_array(self._logits(X[first : first + _BLOCK])) for first in range(0, len(X), _BLOCK))
+        with torch.no_grad():
+            return np.concatenate([np.zeros(0), *blocks])
+
+    def soft(self, X: np.ndarray) -> np.ndarray:
+        return expit(self.scores(X))
+
+    def fitted(self, coarse: Scorer, fine: Scorer, target: np.ndarray) -> "Network":
+        """Imitate the optimal labels, then descend the soft objective, and keep the stage of least risk.
+
+        S is concave for a concave Ψ, so from a random start its descent tends to end at a constant.
+        """
+        if not np.isfinite(self.scores(coarse.points)).all():
+            raise InputError("the hypothesis gives NaN or an infinite value on the problem's points")
+        pupil = Network(self.module)
+        with torch.enable_grad():
+            pupil._imitate(coarse, target)
+            stages = [self, Network(pupil.module), *(Network(pupil.module) for _ in pupil._descend(coarse))]
+        return min((s for s in stages if np.isfinite(s.scores(coarse.points)).all()), key=fine.risk)
+
+    def _imitate(self, scorer: Scorer, target: np.ndarray) -> None:
+        """Minimise the logistic loss against `target`, weighting each site by the mass that reaches it."""
+        X, *rest = scorer.lesson(target)
+        label, weight = (torch.tensor(values).to(self._trained[0]) for values in rest)
+        optimiser = torch.optim.LBFGS(
+            self._trained, max_iter=_IMITATION, history_size=20, line_search_fn="strong_wolfe"
+        )
+
+        def loss() -> torch.Tensor:
+            optimiser.zero_grad()
+            logits = self._logits(X)
+            value = torch.nn.functional.binary_cross_entropy_with_logits(logits, label, weight, reduction="sum")
+            value.backward()
+            return value.detach()
+
+        optimiser.step(loss)
+
+    def _descend(self, scorer: Scorer) -> Iterator[None]:
+        """Take Adam steps on S or ProbS under ever sharper smoothings of Ψ, and yield after each smoothing."""
+        for width in _WIDTHS:
+            psi = scorer.objective.psi
+            smooth = replace(
+                scorer.objective, psi=psi if psi.concave and not psi.sees_only_support else Smoothed(psi, width)
+            )
+            optimiser = torch.optim.Adam(self._trained, lr=width / 10)
+            schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
+            for _ in range(_STEPS):
+                optimiser.zero_grad()
+                u = torch.sigmoid(self._logits(scorer.points))
+                if not u.isfinite().all():
+                    return
+                u.backward(torch.tensor(smooth.gradient(scorer.problem, _array(u))).to(u))
+                optimiser.step()
+                schedule.step()
+            yield
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: _array(value) for name, value in self.module.state_dict().items()}
+
+    def restored(self, arrays: Mapping[str, np.ndarray]) -> "Network":
+        result = Network(self.module)
+        try:
+            result.module.load_state_dict({name: torch.tensor(value) for name, value in arrays.items()})
+        except RuntimeError:
+            raise InputError("the saved weights do not fit this hypothesis; give a module of the same layers") from None
+        return result
+
+
+def _last_operation(y: torch.Tensor) -> str:
+    """Return the name of the last operation behind y that did more than rearrange values."""
+    if (last := y.grad_fn) is None:
+        raise InputError("the output of the hypothesis has no gradient, so it cannot be fitted")
+    while last.name().startswith(_RESHAPES) and (before := last.next_functions[0][0]) is not None:
+        last = before
+    return last.name().partition("Backward")[0]
+
+
+def _array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().cpu().double().numpy()
