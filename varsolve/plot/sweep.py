@@ -34,7 +34,7 @@ def plot_sweep(sweep: Sweep, figure: Figure | None = None) -> Figure:
     along = "p" if len({point.p for point in sweep}) > 1 or sweep[0].eps is None else "eps"
     curves = [Sweep(tuple(group)) for _, group in groupby(sweep, lambda point: along == "p" and point.eps)]
     colours = [INK] if len(curves) == 1 else list(colormaps["viridis"](np.linspace(0.85, 0, len(curves))))
-    has_distances = any(point.bayes_distance is not None for point in sweep)
+    has_distances = all(point.bayes_distance is not None for point in sweep)
     grid = figure.add_gridspec(
         2, 1 + has_distances, height_ratios=[2, 1], left=0.07, right=0.98, top=0.89, bottom=0.08, hspace=0.55
     )
@@ -61,10 +61,11 @@ def _draw_risks(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
     ax.plot(x, risk, color=colour, label="optimum" if proved else "best found", zorder=3, **_DOTS)
     if not proved:
         ax.fill_between(x, bound, risk, color=colour, alpha=0.15, linewidth=0, label="to its bound")
-    ax.plot(x, curve.column("adversarial_risk"), "--", color=colour, linewidth=1.1, label="adversarial risk")
+    limit: dict[str, Any] = {"linewidth": 1.1, "marker": "_" if len(x) == 1 else "", "markersize": 20}
+    ax.plot(x, curve.column("adversarial_risk"), "--", color=colour, label="adversarial risk", **limit)
     if any(point.mesh_limit_differs for point in curve):
-        ax.plot(x, curve.column("mesh_adversarial_risk"), "-.", color=colour, linewidth=0.8, label="its mesh value")
-    ax.plot(x, curve.column("bayes_risk"), ":", color="0.35", label="Bayes risk")
+        ax.plot(x, curve.column("mesh_adversarial_risk"), "-.", color=colour, label="its mesh value", **limit)
+    ax.plot(x, curve.column("bayes_risk"), ":", color="0.35", label="Bayes risk", **limit)
     ax.set_ylabel("risk")
 
 
