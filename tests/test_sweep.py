@@ -239,6 +239,20 @@ def test_only_new_and_damaged_points_are_solved_again(solved, tmp_path):
     assert result.column("risk") == pytest.approx([on_the_line(p) for p in (0.3, 0.4, 0.5)])
 
 
+def test_a_sweep_over_networks_is_picked_up_for_the_same_weights_only(solved, tmp_path):
+    torch = pytest.importorskip("torch")
+
+    def run(seed):
+        torch.manual_seed(seed)
+        return vs.sweep(vs.load_problem("normals"), p=0.5, mesh=30, hypothesis=torch.nn.Linear(1, 1), out=tmp_path)[0]
+
+    first, again = run(0), run(0)
+    assert solved == [0.5]
+    assert again.decision_function([-1, 1]).tolist() == first.decision_function([-1, 1]).tolist()
+    with pytest.raises(vs.InputError, match="differs in its hypothesis"):
+        run(1)
+
+
 def peaked(height):
     """Densities whose peak lies on a quadrature node, and is too narrow for any probe."""
     return vs.Problem.from_densities(

@@ -12,6 +12,7 @@ import numpy as np
 
 from varsolve.discretize import discretize
 from varsolve.errors import InputError
+from varsolve.hypotheses.base import Classifier
 from varsolve.solution import load_solution
 from varsolve.solver import Setup
 from varsolve.sweeps.result import FORMAT_VERSION, SweepPoint, write_json
@@ -62,7 +63,9 @@ class Store:
             path = self._path(*place(setup))
             with suppress(OSError, ValueError, KeyError, TypeError):
                 limits = json.loads((path / "limits.json").read_bytes())["limits"]
-                points[place(setup)] = SweepPoint(load_solution(path), **limits)
+                points[place(setup)] = SweepPoint(
+                    load_solution(path, getattr(setup.hypothesis, "module", None)), **limits
+                )
         if (densities := setups[0].problem.densities) and not isinstance(densities.rho, np.ndarray):
             # The probes can miss a narrow peak, so each ε's cell masses are compared too.
             for setup in {setup.problem.ball: setup for setup in setups if place(setup) in points}.values():
@@ -104,8 +107,8 @@ def _digest(value: Any) -> str:
         content = " ".join(map(_digest, value)).encode()
     elif hasattr(value, "__dataclass_fields__"):
         return _digest([type(value).__name__, *(getattr(value, name) for name in value.__dataclass_fields__)])
-    elif hasattr(value, "state_dict"):  # a torch module, whose pickle holds addresses
-        return _digest([repr(value), *(tensor.cpu().double().numpy() for tensor in value.state_dict().values())])
+    elif isinstance(value, Classifier):  # the pickle of a torch module holds addresses
+        return _digest([value.name, repr(getattr(value, "module", None)), *value.arrays().values()])
     elif hasattr(value, "tocsr"):
         return _digest([value.shape, value.data, value.indices, value.indptr])
     else:
