@@ -82,6 +82,13 @@ def test_the_risk_on_atoms_is_that_of_predict(eps):
     assert solution.risk == pytest.approx(real, abs=1e-3)
 
 
+def test_the_functionals_score_the_half_space_itself():
+    """The cut at 1 saves the heavier point, and gives a quarter of the other's ball away."""
+    problem = vs.Problem.from_points([0, 1.5], [0, 1], [3, 1], eps=1)
+    solution = vs.solve(problem, hypothesis="linear", p=0.5)
+    assert vs.prob_r(problem, solution, p=0.5) == pytest.approx(0.25 * 0.25 / 0.5, abs=1e-3)
+
+
 @pytest.mark.parametrize("problem", [xor(), vs.load_problem("normals"), vs.Problem.from_points([0, 1], [1, 1], eps=1)])
 def test_a_half_space_is_saved_drawn_and_described(problem, tmp_path):
     solution = vs.solve(problem, hypothesis="linear")
@@ -127,6 +134,9 @@ def test_a_network_nears_the_optimum_and_leaves_the_module_alone(nn, tmp_path):
         vs.load_solution(tmp_path)
     with pytest.raises(vs.InputError, match="do not fit"):
         vs.load_solution(tmp_path, hypothesis=nn.Linear(1, 1))
+    lookalike = nn.Sequential(*(layer if list(layer.parameters()) else nn.Softplus() for layer in module))
+    with pytest.raises(vs.InputError, match="do not fit"):
+        vs.load_solution(tmp_path, hypothesis=lookalike)
     loaded = vs.load_solution(tmp_path, hypothesis=module)
     assert np.array_equal(loaded.decision_function(solution.sites), solution.decision_function(solution.sites))
 

@@ -200,3 +200,11 @@ def test_the_command_reports_a_gap_and_saves_the_solution(tmp_path, capsys):
         solution.predict(solution.sites) == solution.classes[1], solution.labels
     )
     assert (tmp_path / "classifier.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(("distance", "p"), [(1.6, 0.1), (1.8, 0.05), (1.2, 0.2)])
+@pytest.mark.parametrize("origin", [0, 3.7])
+def test_a_tie_at_round_inputs_is_found(distance, p, origin):
+    """The cut in the middle leaves each ball a wrong share of exactly p, which the step forgives."""
+    solution = vs.solve(vs.Problem.from_points([origin, origin + distance], [0, 1], eps=1), psi="step", p=p)
+    assert (solution.risk, solution.status) == (0, "optimal")

@@ -32,6 +32,11 @@ class Discrete:
         mass = np.hstack([np.outer(np.arange(2) == rows.label, rows.mass) for rows in blocks])
         return replace(self, rows=SparseRows.by_class(K, site, mass))
 
+    @cached_property
+    def nu(self) -> np.ndarray:
+        """Each site's share of ν = ½ρ + ½∫m_x dρ, half the data and half its perturbations: [G] (13)."""
+        return (self.mass.sum(axis=0) + sum(rows.scatter(np.ones(1)) for rows in self.rows)) / 2
+
     def on_sites(self, values: list[np.ndarray]) -> np.ndarray:
         """Return Σ mass·value for each class and own site, shape (2, n_sites)."""
         result = np.zeros((2, self.n_sites))

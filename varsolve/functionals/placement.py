@@ -17,7 +17,7 @@ from varsolve.solution import Solution
 def place(problem: Problem, classifier: Any, request: Request, hard: bool) -> tuple[Discrete, np.ndarray]:
     """Return a discrete problem, and on its sites the values of a function, a constant, an array or a solution."""
     if isinstance(classifier, Solution):
-        discrete, values = _solution(problem, classifier, classifier.labels if hard else classifier.u, request)
+        discrete, values = _solution(problem, classifier, request, hard)
     elif callable(classifier) or np.isscalar(classifier):
         discrete, points = sampled(problem, request)
         values = classifier(points.copy()) if callable(classifier) else classifier
@@ -65,15 +65,18 @@ def _array(problem: Problem, values: np.ndarray, request: Request) -> tuple[Disc
     return discrete, values
 
 
-def _solution(problem: Problem, solution: Solution, values: np.ndarray, request: Request) -> tuple[Discrete, Any]:
+def _solution(problem: Problem, solution: Solution, request: Request, hard: bool) -> tuple[Discrete, Any]:
     """Read a solution on its own sites if these settings lead to them, which is exact, and else as a function."""
-    layout, ball = solution.layout, problem.ball
+    layout, ball, values = solution.layout, problem.ball, solution.labels if hard else solution.u
     if layout.dimension != problem.dimension:
         raise InputError(f"the solution has {layout.dimension} coordinates, but the problem has {problem.dimension}")
     if solution.classes == problem.classes[::-1]:
         raise InputError(
             f"the solution has the classes {solution.classes}, and the problem has them the other way round"
         )
+    if member := solution.classifier:  # of a hypothesis class, so it has values between its sites too
+        discrete, points = sampled(problem, request)
+        return discrete, member.scores(points) > 0 if hard else member.soft(points)
     if ball is None:
         return discretize(problem, request).problem, values
     if needs_nodes(problem) and (solution.eps, solution.norm, solution.psi) == (

@@ -49,7 +49,7 @@ class Scorer:
 
     def lesson(self, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the points that mass reaches, their labels in `target`, and weights in proportion to that mass."""
-        reach = self.problem.mass.sum(axis=0) + sum(rows.scatter(np.ones(1)) for rows in self.problem.rows)
+        reach = self.problem.nu
         seen = reach > 1e-4 * reach.mean()
         return self.points[seen], target[seen].astype(float), reach[seen] / reach.sum()
 

@@ -1,6 +1,7 @@
 """A torch module as a soft classifier, trained on S or ProbS."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 
@@ -11,12 +12,13 @@ from scipy.special import expit
 from varsolve.errors import InputError
 from varsolve.hypotheses.base import Classifier, Scorer
 from varsolve.nonconcave.descent import Smoothed
+from varsolve.training.passes import last_operation
 
 _BLOCK = 2**16  # points in one forward pass
 _IMITATION = 300  # iterations of L-BFGS
 _WIDTHS = (0.08, 0.04, 0.02, 0.01)  # of the smoothings of Ψ
 _STEPS = 40  # at each width
-_RESHAPES = ("Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice")
+_PROBES = 64  # points whose scores are saved with the weights, which alone do not tell a tanh from a ReLU
 # From the last operation of a module to the inverse that makes a logit of its output.
 _TO_LOGITS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "Sigmoid": lambda y: torch.logit(y, torch.finfo(y.dtype).eps),
@@ -35,6 +37,7 @@ class Network(Classifier):
     def __init__(self, module: torch.nn.Module) -> None:
         self.module = deepcopy(module).eval()
         self._ending: str | None = None
+        self._probes = np.zeros((0, 0))
         self._trained = [weight for weight in self.module.parameters() if weight.requires_grad]
         if not self._trained:
             raise InputError("the hypothesis has no parameter that requires a gradient, so there is nothing to fit")
@@ -54,7 +57,9 @@ class Network(Classifier):
     def _logits(self, X: np.ndarray) -> torch.Tensor:
         if self._ending is None:
             with torch.inference_mode(False), torch.enable_grad():
-                self._ending = _last_operation(self._output(X[:2]))
+                self._ending = last_operation(self._output(X[:2]))
+        if self._ending is None:
+            raise InputError("the output of the hypothesis has no gradient, so it cannot be fitted")
         y = _TO_LOGITS.get(self._ending, lambda y: y)(self._output(X)).reshape(len(X), -1)
         return y[:, 1] - y[:, 0] if y.shape[1] == 2 else y[:, 0]
 
@@ -77,7 +82,10 @@ class Network(Classifier):
         with torch.enable_grad():
             pupil._imitate(coarse, target)
             stages = [self, Network(pupil.module), *(Network(pupil.module) for _ in pupil._descend(coarse))]
-        return min((s for s in stages if np.isfinite(s.scores(coarse.points)).all()), key=fine.risk)
+        best = min((s for s in stages if np.isfinite(s.scores(coarse.points)).all()), key=fine.risk)
+        result = Network(best.module)
+        result._probes = np.random.default_rng(0).choice(coarse.points, _PROBES)
+        return result
 
     def _imitate(self, scorer: Scorer, target: np.ndarray) -> None:
         """Minimise the logistic loss against `target`, weighting each site by the mass that reaches it."""
@@ -116,24 +124,17 @@ class Network(Classifier):
             yield
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: _array(value) for name, value in self.module.state_dict().items()}
+        weights = {name: _array(value) for name, value in self.module.state_dict().items()}
+        return weights | {".probes": self._probes, ".scores": self.scores(self._probes)}
 
     def restored(self, arrays: Mapping[str, np.ndarray]) -> "Network":
-        result = Network(self.module)
-        try:
-            result.module.load_state_dict({name: torch.tensor(value) for name, value in arrays.items()})
-        except RuntimeError:
-            raise InputError("the saved weights do not fit this hypothesis; give a module of the same layers") from None
-        return result
-
-
-def _last_operation(y: torch.Tensor) -> str:
-    """Return the name of the last operation behind y that did more than rearrange values."""
-    if (last := y.grad_fn) is None:
-        raise InputError("the output of the hypothesis has no gradient, so it cannot be fitted")
-    while last.name().startswith(_RESHAPES) and (before := last.next_functions[0][0]) is not None:
-        last = before
-    return last.name().partition("Backward")[0]
+        result, weights = Network(self.module), dict(arrays)
+        result._probes, scores = weights.pop(".probes"), weights.pop(".scores")
+        with suppress(RuntimeError):
+            result.module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+            if np.allclose(expit(result.scores(result._probes)), expit(scores), rtol=0, atol=1e-3):
+                return result
+        raise InputError("the saved weights do not fit this hypothesis; give a module of the same layers")
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:

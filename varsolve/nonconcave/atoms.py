@@ -3,6 +3,7 @@
 The bound holds for every classifier on the continuum, so the optima with and without a mesh both lie in the gap.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -32,7 +33,10 @@ _PATIENCE = 4  # rounds without progress after which nothing is left to gain by 
 def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> Search:
     """Return the search on the last mesh. With `exact`, small problems also go through branch and bound."""
     assert problem.atoms is not None and problem.ball is not None
-    cells, objective = Cells(problem.atoms, problem.ball, problem.kernel, request), request.objective
+    cells = Cells(
+        problem.atoms, problem.ball, problem.kernel, replace(request, cells_per_eps=_lattice(problem, request))
+    )
+    objective = request.objective
     previous: Search | None = None
     kept, idle = None, 0  # the rows that branch and bound keeps, and the rounds without progress
     for number in range(_MAX_ROUNDS):
@@ -67,6 +71,21 @@ def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> 
             break
         previous = search
     return search
+
+
+def _lattice(problem: Problem, request: Request) -> int | None:
+    """Return the fewest cells across ε whose edges hold, on a line, every place where a share reaches p exactly.
+
+    Round inputs have such ties, as the points 0 and 1.6 do at ε = 1 and p = 0.1, and halving alone never finds them.
+    """
+    assert problem.atoms is not None and problem.ball is not None
+    x, p = problem.atoms.points, request.objective.psi.p
+    if problem.dimension > 1 or p is None or problem.kernel.name != "uniform":
+        return None
+    counts = np.arange(1, min(200, _CHEAP_ARCS // (2 * len(x))) + 1)
+    edges = np.outer(counts, np.r_[2 * p, (x[:, 0] - np.clip(0, x.min(), x.max())) / problem.ball.eps])
+    whole = counts[(abs(edges - edges.round()) < 1e-9).all(axis=1)]
+    return int(whole[0]) if len(whole) else None
 
 
 def continuum_bound(problem: Problem, request: Request, inner: Discrete) -> tuple[Bound, list[np.ndarray] | None]:

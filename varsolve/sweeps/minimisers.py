@@ -32,7 +32,7 @@ class Minimisers:
 
     def __init__(self, problem: Discrete, ball: Ball | None, labels: np.ndarray, attack: Attack, limits: Limits):
         n, sites = problem.n_sites, problem.sites
-        self.nu = (problem.mass.sum(axis=0) + sum(rows.scatter(np.ones(1)) for rows in problem.rows)) / 2
+        self.nu = problem.nu
         # An adversary also sees the atoms in a ball. On a grid, as in `solve`, an atom has its cell's label for that.
         self.owner = np.arange(n)
         if isinstance(sites, Grid):

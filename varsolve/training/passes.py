@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from varsolve import checks
 from varsolve.errors import InputError
 
+_REARRANGING = ("Cat", "Reshape", "Select", "Slice", "Squeeze", "Unsqueeze", "View")
+
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
@@ -31,17 +33,18 @@ def own_random_numbers(device: torch.device) -> AbstractContextManager[None]:
 
 def logits(output: Tensor) -> Tensor:
     """Return a column for each class, in float32 at least. A single column is the logit of class 1 against class 0."""
-    if output.numel() == len(output) and _ends_in_sigmoid(output):
+    if output.numel() == len(output) and last_operation(output) == "Sigmoid":
         raise InputError("the model must return a logit, but ends in a sigmoid, which would always mean class 1")
     output = output.reshape(len(output), -1).to(torch.promote_types(output.dtype, torch.float32))
     return nn.functional.pad(output, (1, 0)) if output.shape[1] == 1 else output
 
 
-def _ends_in_sigmoid(output: Tensor) -> bool:
+def last_operation(output: Tensor) -> str | None:
+    """Return the name of the last operation that did more than rearrange values, if gradients were recorded."""
     node = output.grad_fn
-    while node and node.name().startswith(("Cat", "Squeeze", "Unsqueeze", "View", "Select", "Reshape")):
-        node = node.next_functions[0][0]
-    return node is not None and node.name().startswith("Sigmoid")
+    while node and node.name().startswith(_REARRANGING) and (before := node.next_functions[0][0]):
+        node = before
+    return node.name().partition("Backward")[0] if node else None
 
 
 def class_numbers(y: Tensor) -> Tensor:
