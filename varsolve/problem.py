@@ -8,26 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from varsolve import checks
+from varsolve.atoms import Atoms
 from varsolve.errors import InputError
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform, as_kernel
 
 DensityFunction = Callable[[np.ndarray], Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Atoms:
-    """Distinct points, shape (n, d), and the mass of each class on them, shape (2, n)."""
-
-    points: np.ndarray
-    mass: np.ndarray
-
-    @classmethod
-    def merged(cls, points: np.ndarray, mass: np.ndarray) -> "Atoms":
-        """Return the atoms with repeated points merged and massless ones dropped."""
-        kept = mass.any(axis=0)
-        distinct, index = np.unique(points[kept] + 0.0, axis=0, return_inverse=True)  # + 0.0 turns -0.0 into 0.0
-        return cls(distinct, np.stack([np.bincount(index.ravel(), w[kept], len(distinct)) for w in mass]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from varsolve import checks, geometry
+from varsolve.atoms import Atoms
 from varsolve.certificate import certify
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.conflicts import close_pairs
@@ -23,7 +24,6 @@ from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
 from varsolve.minimise import minimise
 from varsolve.objective import Discrete
-from varsolve.problem import Atoms
 from varsolve.rows import SparseRows
 from varsolve.sites import Tree
 

@@ -12,11 +12,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from varsolve import checks, geometry
+from varsolve.atoms import Atoms
 from varsolve.discretize.base import Model, Request
 from varsolve.geometry import Ball
 from varsolve.limits import Limits
 from varsolve.objective import Discrete
-from varsolve.problem import Atoms
 from varsolve.psi import Adversarial
 from varsolve.rows import SparseRows
 from varsolve.sites import Sites, Voronoi

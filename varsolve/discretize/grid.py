@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from varsolve import checks, geometry
+from varsolve.atoms import Atoms
 from varsolve.certificate import certify
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.conflicts import close_pairs
@@ -14,7 +15,7 @@ from varsolve.engines.cut import Cut
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform
 from varsolve.objective import Discrete
-from varsolve.problem import Atoms, Densities
+from varsolve.problem import Densities
 from varsolve.psi import Adversarial
 from varsolve.rows import Rows, SparseRows
 from varsolve.sites import Grid, Sites

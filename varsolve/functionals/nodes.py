@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from varsolve import checks, geometry
+from varsolve.atoms import Atoms
 from varsolve.discretize import Request
 from varsolve.discretize.conflicts import close_pairs
 from varsolve.errors import InputError, LimitError
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform
 from varsolve.objective import Discrete
-from varsolve.problem import Atoms
 from varsolve.psi import Adversarial
 from varsolve.rows import SparseRows
 from varsolve.sites import Numbered
