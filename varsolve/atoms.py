@@ -1,20 +1,75 @@
 """Distinct points with masses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+
+_BLOCK = 2**16  # coordinates that are handled at once, so that they stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
 class Atoms:
-    """Distinct points, shape (n, d), and the mass of each class on them, shape (2, n)."""
+    """Distinct points, shape (n, d), and the mass of each class on them, shape (2, n).
+
+    Of the m rows given to `merged`, `index` has the atom that each became, or −1 if it has no mass, and `row_mass`
+    the masses, shape (2, m).
+    """
 
     points: np.ndarray
     mass: np.ndarray
+    index: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
+    row_mass: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))
 
     @classmethod
     def merged(cls, points: np.ndarray, mass: np.ndarray) -> "Atoms":
-        """Return the atoms with repeated points merged and massless ones dropped."""
-        kept = mass.any(axis=0)
-        distinct, index = np.unique(points[kept] + 0.0, axis=0, return_inverse=True)  # + 0.0 turns -0.0 into 0.0
-        return cls(distinct, np.stack([np.bincount(index.ravel(), w[kept], len(distinct)) for w in mass]))
+        """Return a float64 copy with repeated points merged and massless ones dropped.
+
+        The atoms' order does not depend on that of the rows. In up to three dimensions it is lexicographic.
+
+        >>> atoms = Atoms.merged(np.array([[2], [1], [2], [5]]), np.array([[1, 1, 0, 0], [0, 0, 1, 0]]))
+        >>> atoms.points.ravel(), atoms.index
+        (array([1., 2.]), array([ 1,  0,  1, -1]))
+        """
+        key, rows = _key(points), np.flatnonzero(mass.any(axis=0))
+        rows = rows[np.argsort(key[rows])]
+        new = np.ones(len(rows), bool)
+        new[1:] = np.diff(key[rows]) != 0
+        if not new.all():  # only rows that share their key need comparing
+            tied = np.flatnonzero(~new | np.r_[~new[1:], False])
+            rank = _ranks(_copied(points, rows[tied]))
+            order = np.lexsort((rank, key[rows[tied]]))
+            rows[tied] = rows[tied[order]]
+            new[tied[1:]] = np.diff(rank[order]) != 0
+        index, atom = np.full(len(points), -1), np.cumsum(new) - 1
+        index[rows] = atom
+        return cls(_copied(points, rows[new]), np.stack([np.bincount(atom, w[rows]) for w in mass]), index, mass)
+
+
+def _blocks(points: np.ndarray, count: int) -> list[slice]:
+    step = max(_BLOCK // points.shape[1], 1)
+    return [slice(first, first + step) for first in range(0, count, step)]
+
+
+def _key(points: np.ndarray) -> np.ndarray:
+    """Return a number for each row that equal rows share, and others seldom do."""
+    if points.shape[1] <= 3:
+        return points[:, 0].astype(float)
+    # Not a matrix product, whose rounding may depend on where a row is.
+    weights, key = np.sin(np.arange(1, points.shape[1] + 1) ** 2), np.empty(len(points))
+    for block in _blocks(points, len(points)):
+        key[block] = np.multiply(points[block], weights, order="C").sum(axis=1)
+    return key
+
+
+def _ranks(points: np.ndarray) -> np.ndarray:
+    """Return each row's place among the distinct ones, in lexicographic order."""
+    bits = points.view(np.int64)
+    ordered = (bits ^ ((bits >> 63) | np.iinfo(np.int64).min)).astype(">i8")  # as bytes, these sort like the numbers
+    return np.unique(ordered.view(f"V{8 * points.shape[1]}").ravel(), return_inverse=True)[1]
+
+
+def _copied(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    result = np.empty((len(rows), points.shape[1]))
+    for block in _blocks(points, len(rows)):
+        np.add(points[rows[block]], 0.0, out=result[block])  # which turns -0.0 into 0.0
+    return result
