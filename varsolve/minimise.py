@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from varsolve import surrogate
 from varsolve.certificate import Attack, certify
 from varsolve.engines.base import Answer, Method, Task
 from varsolve.rounding import best_superlevel_set
@@ -13,18 +14,28 @@ _MAX_CHORD_ARCS = 1e9
 
 
 def minimise(task: Task, engine: Method) -> tuple[Answer, np.ndarray, Attack]:
-    """Return the engine's answer, its best superlevel set and its checked attack. A curved Ψ gains chords."""
+    """Return the engine's answer, its values and its checked attack. A curved Ψ gains chords.
+
+    The values are the labels of the answer's best superlevel set, or under a surrogate loss its logit.
+    """
     problem = task.problem
     while True:
-        answer, objective = engine(task), task.objective
-        labels = best_superlevel_set(task.form, answer.u)[0]
+        answer, objective = engine.levels(task) if task.loss else engine(task), task.objective
+        values = answer.u if task.loss else best_superlevel_set(task.form, answer.u)[0]
         attack = certify(task.form, answer.plans, problem.n_sites)
-        stored = sum(rows.arcs for rows in problem.rows) * len(objective.psi.terms())
-        if not objective.psi.curved or objective.risk(problem, labels) - attack.lower_bound <= task.tol:
-            return answer, labels, attack
-        shares = np.concatenate([objective.shares(rows, labels) for rows in problem.rows])
-        psi = objective.psi.refined(shares, np.concatenate([rows.mass for rows in problem.rows]))
+        if not objective.psi.curved or task.risk(values) - task.bound(attack) <= task.tol:
+            return answer, values, attack
+        psi, stored = objective.psi.refined(*_shares(task, values)), problem.arcs * len(objective.psi.terms())
         affordable = min(2 * engine.default_arcs, _MAX_CHORD_ARCS if task.on_mesh else _MAX_CHORD_ARCS / 200)
         if psi is None or len(psi.terms()) > _MAX_CHORDS or stored > affordable:
-            return answer, labels, attack
+            return answer, values, attack
         task = replace(task, objective=replace(objective, psi=psi))
+
+
+def _shares(task: Task, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shares at which the risk evaluates Ψ, and the weight of each."""
+    if task.loss:
+        return surrogate.shares(task.objective, task.problem, task.loss, values)
+    blocks = task.problem.rows
+    shares = np.concatenate([task.objective.shares(rows, values) for rows in blocks])
+    return shares, np.concatenate([rows.mass for rows in blocks])

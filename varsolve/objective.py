@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from varsolve.losses import log_odds
 from varsolve.psi import Adversarial, Psi
 from varsolve.rows import Rows, SparseRows
 from varsolve.sites import Sites
@@ -63,6 +64,16 @@ class Discrete:
         if len(rest) and (nearest := self.sites.nearest(np.flatnonzero(anchor), rest)) is not None:
             guess[rest] = guess[nearest]
         return guess
+
+    def extended(self, logit: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Return `logit` with each free site following its own data, or else the nearest decided site."""
+        if not free.any():
+            return logit
+        logit, known = np.where(free, log_odds(*self.mass), logit), ~free | self.mass.any(axis=0)
+        rest = np.flatnonzero(~known)
+        if len(rest) and (nearest := self.sites.nearest(np.flatnonzero(known), rest)) is not None:
+            logit[rest] = logit[nearest]
+        return logit
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from varsolve.certificate import Attack
 from varsolve.discretize import Model
 from varsolve.sites import Sites
+from varsolve.surrogate import Levels
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,4 @@ class Outcome:
     free: np.ndarray
     bound: Bound
     history: list[tuple[str, float]]
+    levels: Levels | None = None  # under a surrogate loss, where `labels` are f > 0 and the bound needs its attack

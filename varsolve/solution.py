@@ -3,7 +3,7 @@
 import json
 import math
 import operator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,14 +15,16 @@ from varsolve.certificate import Attack
 from varsolve.errors import InputError
 from varsolve.hypotheses.base import Classifier, as_hypothesis
 from varsolve.io.files import read_npz, replacing
+from varsolve.losses import Loss, ZeroOne, as_loss, probability
 from varsolve.sites import KINDS, Sites
+from varsolve.surrogate import Levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FORMAT_VERSION = 1
 _ARRAYS = ("labels", "u", "free", "mass", "lost")
-_DETAILS = (*_ARRAYS, "layout", "attack", "history", "classifier")
+_DETAILS = (*_ARRAYS, "layout", "attack", "history", "classifier", "levels")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +71,23 @@ class Solution:
     hypothesis: str | None = None
     optimum: float | None = None  # with a hypothesis, the least risk found among all classifiers
     classifier: Classifier | None = None  # with a hypothesis, its member that `predict` evaluates
-    eta = None  # η̂ belongs to surrogate losses
+    levels: Levels | None = None  # under a surrogate loss
+    notes: tuple[str, ...] = ()
+
+    @property
+    def logit(self) -> np.ndarray | None:
+        """Under a surrogate loss, log(η̂/(1 − η̂)) on each site."""
+        return self.levels.logit if self.levels else None
+
+    @property
+    def eta(self) -> np.ndarray | None:
+        """Under a surrogate loss, η̂ of [S] on each site."""
+        return probability(self.levels.logit) if self.levels else None
+
+    @property
+    def f(self) -> np.ndarray | None:
+        """Under a surrogate loss, the score α_φ(η̂) of each site, which may be ±∞."""
+        return self.levels.f if self.levels else None
 
     @property
     def gap(self) -> float:
@@ -96,6 +114,47 @@ class Solution:
         figures += "" if self.excess is None else f", excess={self.excess:.1e}"
         return f"Solution({figures}, status={self.status!r})"
 
+    def with_loss(self, loss: Any) -> "Solution":
+        """Return the solution for another loss, with no second solve: η̂ and the attack serve them all.
+
+        `mesh_error` is only rescaled, so unless it is 0 it becomes an estimate.
+
+        >>> import varsolve as vs
+        >>> solution = vs.solve(vs.Problem.from_points([0, 1], [0, 1], [1, 4], eps=1), psi="adversarial", loss="hinge")
+        >>> round(solution.risk, 9), round(solution.with_loss("exponential").risk, 9)
+        (0.4, 0.8)
+        """
+        if not self.levels or self.objective == "max":
+            raise InputError("with_loss needs a solution for a surrogate loss and objective 'modified' or 'original'")
+        loss = as_loss(loss) or ZeroOne()
+        other = self.under(loss, replace(self.levels, f=loss.minimiser(self.levels.logit)))
+        return replace(
+            other,
+            lower_bound=min(other.lower_bound, other.risk),
+            mesh_error=self.mesh_error * (other.constant_risk / self.constant_risk if self.constant_risk else 1),
+            mesh_error_proved=self.mesh_error_proved and self.mesh_error == 0,
+        )
+
+    def under(self, loss: Loss, levels: Levels) -> "Solution":
+        """Return this record with the figures of these scores under a surrogate loss."""
+        assert self.attack is not None
+        risk, standard_risk = (float(loss.cost(mass, levels.f).sum()) for mass in (levels.exposure, self.mass))
+        moved = levels.exposure if self.perimeter is None else self.mass  # the original objective counts Ψ(1) of it
+        return replace(
+            self,
+            loss=loss.name,
+            levels=levels,
+            labels=(levels.f > 0).astype(np.int8),
+            u=(levels.f > 0).astype(float),
+            risk=risk,
+            soft_risk=risk,
+            lower_bound=float(loss.least(self.attack.p0, self.attack.p1).sum()),
+            standard_risk=standard_risk,
+            perimeter=None if self.perimeter is None else max(risk - standard_risk, 0.0),
+            bayes_risk=float(loss.least(*self.mass).sum()),
+            constant_risk=float(loss.least(*moved.sum(axis=1, keepdims=True))[0]),
+        )
+
     def _points(self, X: Any) -> np.ndarray:
         X, d = checks.lengths(X, "X"), max(self.layout.dimension, 1)
         X = X.reshape(len(X), math.prod(X.shape[1:])) if X.ndim > 1 else X.reshape((-1, 1) if d == 1 else (1, -1))
@@ -109,9 +168,15 @@ class Solution:
         return np.array(self.classes, object if mixed else None)[(self.decision_function(X) > 0).astype(np.intp)]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return values above 0 where `predict` gives class 1: a hypothesis's own scores, or else +1 and −1."""
-        X = self._points(X)
-        return self.classifier.scores(X) if self.classifier else 2.0 * self.labels[self.layout.locate(X)] - 1
+        """Return values above 0 where `predict` gives class 1: f, a hypothesis's own scores, or else ±1."""
+        return self.scores(self._points(X))
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        """Return `decision_function` for checked points, shape (n, d), in the problem's own coordinates."""
+        if self.classifier:
+            return self.classifier.scores(X)
+        site = self.layout.locate(X)
+        return self.levels.f[site] if self.levels else 2.0 * self.labels[site] - 1
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the classifier with its data, and return the axes."""
@@ -125,6 +190,7 @@ class Solution:
         figures |= {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _DETAILS}
         return figures | {
             "excess": self.excess,
+            "standard_risk": self.standard_risk if self.standard_risk < math.inf else None,  # JSON has no infinity
             "norm": self.norm and ("inf" if self.norm == math.inf else int(self.norm)),
         }
 
@@ -137,6 +203,8 @@ class Solution:
         arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {f"layout.{field.name}": getattr(layout, field.name) for field in fields(layout)}
         arrays |= vars(self.attack) if self.attack else {}
+        if self.levels:
+            arrays |= {f"levels.{name}": value for name, value in vars(self.levels).items()}
         if self.classifier:
             arrays |= {f"classifier.{name}": value for name, value in self.classifier.arrays().items()}
         header = json.dumps({"summary": self.summary(), "layout": kind, "history": self.history})
@@ -162,12 +230,15 @@ def load_solution(dir: str | PathLike[str], hypothesis: Any = None) -> Solution:
         header = json.loads(str(stored["header"]))
         summary = {key: value for key, value in header["summary"].items() if key not in ("gap", "status", "excess")}
         summary |= {"norm": summary["norm"] and float(summary["norm"]), "classes": tuple(summary["classes"])}
+        summary |= {"notes": tuple(summary["notes"])}
+        summary["standard_risk"] = math.inf if summary["standard_risk"] is None else summary["standard_risk"]
         summary |= {name: stored[name] for name in _ARRAYS}
         layout = {key: value[()] for key, value in _section(stored, "layout.").items()}
         return Solution(
             **summary,
             layout=KINDS[header["layout"]](**layout),
             attack=Attack(stored["p0"], stored["p1"]) if "p0" in stored else None,
+            levels=Levels(**levels) if (levels := _section(stored, "levels.")) else None,
             history=[(stage, value) for stage, value in header["history"]],
             classifier=_restored(summary["hypothesis"], hypothesis, _section(stored, "classifier.")),
         )

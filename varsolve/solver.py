@@ -16,6 +16,7 @@ from varsolve.engines.relaxation import Cvxpy
 from varsolve.errors import InputError
 from varsolve.hypotheses.base import Classifier, as_hypothesis
 from varsolve.limits import Limits
+from varsolve.losses import as_loss
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
 from varsolve.outcome import Bound, Outcome
@@ -43,7 +44,7 @@ def solve(
     psi: Any = None,
     p: float | None = None,
     objective: str | None = None,
-    loss: str | None = None,
+    loss: Any = None,
     method: str | Method | None = None,
     tol: float | None = None,
     mesh: int | None = None,
@@ -63,7 +64,7 @@ def solve(
     psi : "cvar" (default), "linear", "step", "ess-sup", "adversarial", a list of knots or a non-decreasing function
     p : the level of "cvar", Ψ(t) = min(t/p, 1), or of "step", Ψ(t) = 1{t > p}; by default 0.05
     objective : "modified" (default) or "original"; under the 0-1 loss "max" equals "modified"
-    loss : "zero-one"
+    loss : "zero-one" (default), "logistic", "exponential", "hinge", "squared", "sigmoid" or a non-increasing φ
     method : "auto" (default), "cut", "cvxpy", "gradient", or a `Cut`, `Cvxpy` or `Gradient`
     tol : the absolute gap up to which the status is "optimal", by default 1e-6; a larger gap warns
     mesh, cells_per_eps : a uniform mesh, with this many cells along the data's longest side or across ε
@@ -133,10 +134,13 @@ class Setup:
         return self._scored(outcome, started), outcome.model
 
     def _minimise(self, model: Model, warm: Warm | None) -> Outcome:
-        answer, rounded, attack = minimise(replace(self.request.task(model.problem), warm=warm), self.engine)
-        labels, sites = model.classifier(rounded)
-        u = labels.astype(float) if np.array_equal(answer.u, rounded) else answer.u
-        return Outcome(model, sites, labels, u, answer.free, Bound.of(attack), answer.history)
+        task = replace(self.request.task(model.problem), warm=warm)
+        answer, found, attack = minimise(task, self.engine)
+        values, sites = model.classifier(found)
+        levels = task.levels(values) if task.loss else None
+        labels = levels.f > 0 if levels else values
+        u = labels.astype(float) if np.array_equal(answer.u, found) else answer.u
+        return Outcome(model, sites, labels, u, answer.free, Bound.of(attack), answer.history, levels)
 
     def _scored(self, outcome: Outcome, started: float) -> Solution:
         """Return the solution, with every risk computed afresh from K and Ψ."""
@@ -144,24 +148,20 @@ class Setup:
         discrete, labels, u, bound = outcome.model.problem, outcome.labels, outcome.u, outcome.bound
         lost = goal.lost(discrete, labels)
         risk = float(lost.sum())
-        if not bound.value <= risk + 1e-9:
-            shape = "concave" if goal.psi.concave else "non-decreasing"
-            raise RuntimeError(f"the lower bound {bound.value} is above the risk {risk}; is psi {shape} everywhere?")
-        mesh_error, proved = outcome.model.mesh_error(labels, risk)
         standard_risk = discrete.standard_risk(labels)
         ball = problem.ball
-        return Solution(
+        solution = Solution(
             risk=risk,
-            lower_bound=min(bound.value, risk),
+            lower_bound=bound.value,
             proof=bound.proof,
-            mesh_error=mesh_error,
-            mesh_error_proved=proved,
+            mesh_error=0.0,
+            mesh_error_proved=True,
             standard_risk=standard_risk,
             perimeter=max(risk - standard_risk, 0.0) if goal.counts_own_site else None,
             soft_risk=risk if np.array_equal(u, labels) else goal.risk(discrete, u),
             bayes_risk=float(discrete.mass.min(axis=0).sum()),
             constant_risk=goal.constant_risk(discrete),
-            seconds=time.perf_counter() - started,
+            seconds=0.0,
             problem=problem.name,
             classes=problem.classes,
             psi=goal.psi.name,
@@ -184,6 +184,23 @@ class Setup:
             lost=lost,
             attack=bound.attack,
             history=outcome.history,
+            sampled=outcome.model.sampled,
+            notes=outcome.model.notes,
+        )
+        if (levels := outcome.levels) and request.loss:
+            solution = solution.under(request.loss, levels)
+        if not solution.lower_bound <= solution.risk + 1e-9:
+            shape = "concave" if goal.psi.concave else "non-decreasing"
+            raise RuntimeError(
+                f"the lower bound {solution.lower_bound} is above the risk {solution.risk}; is psi {shape} everywhere?"
+            )
+        mesh_error, proved = outcome.model.mesh_error(levels.logit if levels else labels, solution.risk)
+        return replace(
+            solution,
+            lower_bound=min(solution.lower_bound, solution.risk),
+            mesh_error=mesh_error,
+            mesh_error_proved=proved,
+            seconds=time.perf_counter() - started,
         )
 
     def advice(self, solution: Solution) -> str | None:
@@ -216,11 +233,15 @@ def set_up(problem: Problem, *, p: float | None = None, max_memory: float | None
         if method == "cut" or (isinstance(engine, Cvxpy) and engine.backend != "HIGHS"):
             raise InputError("a psi that is not concave needs method 'auto', 'gradient', or 'cvxpy' with HIGHS")
     hypothesis = None if settings["hypothesis"] is None else as_hypothesis(settings["hypothesis"])
-    return Setup(problem, request, engine, settings["objective"], settings["loss"], method, hypothesis)
+    if request.loss and not request.objective.psi.concave:
+        raise InputError("a surrogate loss needs a concave psi, such as 'cvar' or 'adversarial'")
+    if request.loss and hypothesis:
+        raise InputError("a hypothesis is fitted under the 0-1 loss only; `score` takes any loss")
+    loss = request.loss.name if request.loss else "zero-one"
+    return Setup(problem, request, engine, settings["objective"], loss, method, hypothesis)
 
 
 def _request(settings: dict[str, Any], p: float | None, engine: Method, max_memory: float | None) -> Request:
-    checks.one_of(settings["loss"], ["zero-one"], "loss")
     modified = checks.one_of(settings["objective"], ["modified", "original", "max"], "objective") != "original"
     mesh, cells_per_eps = settings["mesh"], settings["cells_per_eps"]
     if mesh is not None and cells_per_eps is not None:
@@ -232,4 +253,5 @@ def _request(settings: dict[str, Any], p: float | None, engine: Method, max_memo
         None if mesh is None else checks.count(mesh, "mesh"),
         None if cells_per_eps is None else checks.number(cells_per_eps, "cells_per_eps"),
         engine.default_arcs,
+        as_loss(settings["loss"]),
     )

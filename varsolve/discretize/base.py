@@ -6,6 +6,7 @@ import numpy as np
 
 from varsolve.engines.base import Task
 from varsolve.limits import Limits
+from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
 from varsolve.sites import Sites
 
@@ -20,6 +21,7 @@ class Request:
     mesh: int | None
     cells_per_eps: float | None
     default_arcs: float
+    loss: Loss | None = None
 
     @property
     def uniform(self) -> bool:
@@ -33,14 +35,27 @@ class Request:
 
     def task(self, problem: Discrete, tol: float | None = None) -> Task:
         """Return the task of minimising the objective on `problem`."""
-        return Task(problem, self.objective, tol or self.tol, self.limits)
+        return Task(problem, self.objective, tol or self.tol, self.limits, loss=self.loss)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A discrete problem. This base class is for those that are exact."""
+    """A discrete problem. This base class is for those that are exact.
+
+    Under a surrogate loss, the `labels` of its methods are the logit of η̂.
+    """
 
     problem: Discrete
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the kernel was sampled, so that a risk is only an estimate."""
+        return False
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences for the summary, on what the user may not have meant."""
+        return ()
 
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         """Return how far the continuum optimum may lie from the discrete one, and whether that is proved."""

@@ -8,8 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from varsolve.certificate import Plan
+from varsolve import surrogate
+from varsolve.certificate import Attack, Plan
+from varsolve.errors import InputError
 from varsolve.limits import Limits
+from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
 from varsolve.rows import Rows, SparseRows
 
@@ -23,13 +26,14 @@ class Warm:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Minimise `objective` on `problem`, to within `tol`."""
+    """Minimise `objective` on `problem` to within `tol`, under a surrogate `loss` or else the 0-1 loss."""
 
     problem: Discrete
     objective: Objective
     tol: float
     limits: Limits
     warm: Warm | None = None
+    loss: Loss | None = None
 
     @cached_property
     def form(self) -> tuple[Rows, ...]:
@@ -51,6 +55,28 @@ class Task:
         self.limits.require("use a coarser mesh or a smaller eps", arcs=weight * self.arcs)
         return [rows.stored() for rows in self.form]
 
+    def exposure(self, logit: np.ndarray) -> np.ndarray:
+        """Return the mass of each class that the best reply to η̂ puts on each site."""
+        if not self.objective.psi.curved:
+            return surrogate.exposure(self.form, logit)
+        self.limits.require("give psi as knots, or use a coarser mesh", arcs=self.problem.arcs)
+        return surrogate.curved_exposure(self.objective, self.problem, logit)
+
+    def levels(self, logit: np.ndarray) -> surrogate.Levels:
+        """Return η̂ with its scores under the surrogate loss, and its exposure."""
+        assert self.loss is not None
+        return surrogate.Levels(logit, self.loss.minimiser(logit), self.exposure(logit))
+
+    def risk(self, values: np.ndarray) -> float:
+        """Return the risk of these labels, or under a surrogate loss of this logit."""
+        if self.loss is None:
+            return self.objective.risk(self.problem, values)
+        return surrogate.risk(self.loss, values, self.exposure(values))
+
+    def bound(self, attack: Attack) -> float:
+        """Return the lower bound that a feasible attack proves: [S] (15)."""
+        return attack.lower_bound if self.loss is None else float(self.loss.least(attack.p0, attack.p1).sum())
+
     @cached_property
     def reach(self) -> np.ndarray:
         """The most that each site's label can change the risk."""
@@ -68,7 +94,7 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A soft classifier, a plan for each block of the normal form, and the sites whose label the risk leaves free."""
+    """A soft classifier or a logit, a plan for each block of the normal form, and the sites left free by the risk."""
 
     u: np.ndarray
     plans: Sequence[Plan]
@@ -85,3 +111,7 @@ class Method(ABC):
     @abstractmethod
     def __call__(self, task: Task) -> Answer:
         """Return a minimiser and an attack."""
+
+    def levels(self, task: Task) -> Answer:
+        """Return the logit of η̂, and an attack."""
+        raise InputError(f"method {self.name!r} takes only the 0-1 loss; use 'auto', 'cut' or 'cvxpy'")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from varsolve.engines.base import Answer, Method, Task
+from varsolve.engines.levels import nested_cuts
 from varsolve.engines.maxflow import minimum_cut
 
 _SWEEPS_PER_STORED_CUT = 3000  # a stored arc costs about as much as this many swept ones
@@ -29,3 +30,6 @@ class Cut(Method):
 
         answer, gap = sweep_to_tolerance(task, sweeps)
         return minimum_cut(task) if gap > task.tol and fits else answer
+
+    def levels(self, task: Task) -> Answer:
+        return nested_cuts(task)

@@ -26,6 +26,10 @@ class Sites(ABC):
     def locate(self, X: np.ndarray) -> np.ndarray:
         """Return the site whose label each point of X takes."""
 
+    def boxes(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lower and upper corners of a box around each of these sites; both are equal for a single point."""
+        return self.points[index], self.points[index]
+
     def nearest(self, among: np.ndarray, to: np.ndarray) -> np.ndarray | None:
         """Return the nearest of the sites `among` to each of the sites `to`, or None if there are no distances."""
         return among[KDTree(self.points[among]).query(self.points[to])[1]]

@@ -1,0 +1,121 @@
+"""The surrogate risk of the scores f = α_φ(η̂), for every loss φ at once.
+
+A point costs ∫ (its 0-1 loss if the sites with φ > t are wrong) dt. Under Ψ_p that is the least z + E(ℓ(x′) − z)₊/p
+over z ≥ 0, or over z ≥ ℓ(x) if modified. The point attains it by moving its mass to its worst sites first, and which
+those are depends on the order of η̂ alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from varsolve.losses import Loss, log_odds, weighted
+from varsolve.objective import Discrete, Objective
+from varsolve.rows import Rows, SparseRows
+
+_OWN = 2.0  # added to the share of a point's own site, so that a sum of shares shows whether it is among them
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The logit of η̂, the scores f for one loss, and the mass of each class that the best reply puts on each site."""
+
+    logit: np.ndarray
+    f: np.ndarray
+    exposure: np.ndarray
+
+
+def risk(loss: Loss, logit: np.ndarray, exposed: np.ndarray) -> float:
+    """Return the risk of f = α_φ(η̂), given the `exposure` of η̂."""
+    return float(loss.cost(exposed, loss.minimiser(logit)).sum())
+
+
+def exposure(form: Sequence[Rows], logit: np.ndarray) -> np.ndarray:
+    """Return the mass of each class, shape (2, n), that the best reply to η̂ in the normal form puts on each site."""
+    order, exposed = np.argsort(logit, kind="stable"), np.zeros((2, len(logit)))
+    for rows in form:
+        worst_first = np.ascontiguousarray(order[:: rows.sign])
+        exposed[rows.label, worst_first] += rows.increments(np.zeros(len(logit)), worst_first)
+    return exposed
+
+
+def curved_exposure(objective: Objective, problem: Discrete, logit: np.ndarray) -> np.ndarray:
+    """Return the `exposure` under Ψ itself, of which the normal form has only chords. This stores every arc."""
+    exposed = np.zeros((2, len(logit)))
+    for rows in problem.stored.rows:
+        ranked, t = _ranked(_kernel(objective, rows), rows, logit)
+        lost = np.where(t < _OWN, objective.psi(np.minimum(t, 1)), 1)
+        exposed[rows.label] += rows.mass @ _rises(ranked, lost)
+    return exposed
+
+
+def shares(objective: Objective, problem: Discrete, loss: Loss, logit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shares t at which the risk evaluates Ψ, and the weight of each in it."""
+    f, found = loss.minimiser(logit), []
+    for rows in problem.stored.rows:
+        ranked, t = _ranked(_kernel(objective, rows), rows, logit)
+        value = np.minimum(loss(rows.sign * f), 1e300)[ranked.indices]
+        following = np.r_[value[1:], 0]
+        following[ranked.indptr[1:] - 1] = 0
+        weight = np.repeat(rows.mass, np.diff(ranked.indptr)) * (value - following)
+        found.append(np.stack([np.minimum(t, 1), weight])[:, t < _OWN])
+    t, weight = np.hstack(found)
+    return t, weight
+
+
+def row_losses(rows: SparseRows, loss: Loss, f: np.ndarray) -> np.ndarray:
+    """Return what each row of a normal form costs under any scores f, per unit of its mass."""
+    ranked, t = _ranked(rows.matrix, rows, f)
+    reply = _rises(ranked, np.minimum(t, 1))
+    return np.bincount(rows.row, weighted(reply.data, loss(rows.sign * f)[reply.indices]), len(rows.mass))
+
+
+def calibrated(scores: np.ndarray, exposed: np.ndarray) -> np.ndarray:
+    """Return the logit that is best, for every loss, among those in the order of `scores`, whose exposure is given.
+
+    That is an isotonic regression. It pools the sites that noise has told apart, and leaves the exposure as it is.
+    """
+    from scipy.optimize import isotonic_regression
+
+    def starts(mass: np.ndarray, label: int) -> np.ndarray:
+        total = mass.sum(axis=0)
+        return isotonic_regression(mass[label] / total, weights=total, increasing=bool(label)).blocks[:-1]
+
+    order = np.argsort(scores, kind="stable")
+    present = np.flatnonzero(exposed[:, order].any(axis=0))
+    if not len(present):
+        return np.zeros(len(scores))
+    mass = exposed[:, order[present]]
+    # η resolves the pools near 0, and 1 − η those near 1.
+    first = starts(mass, 1)
+    upper = np.r_[first[log_odds(*np.add.reduceat(mass, first, axis=1)) > 0], len(present)][0]
+    if upper < len(present):
+        first = np.r_[first[first < upper], upper + starts(mass[:, upper:], 0)]
+    values = np.maximum.accumulate(log_odds(*np.add.reduceat(mass, first, axis=1)))
+    logit = np.empty(len(scores))
+    logit[order] = np.repeat(values, np.diff(np.r_[0, present[first[1:]], len(scores)]))
+    return logit
+
+
+def _kernel(objective: Objective, rows: Rows) -> sparse.csr_array:
+    K, n = rows.stored().matrix, len(rows.site)
+    return K + sparse.csr_array((np.full(n, _OWN * objective.counts_own_site), rows.site, np.arange(n + 1)), K.shape)
+
+
+def _ranked(matrix: sparse.csr_array, rows: Rows, scores: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return the matrix with each row's worst sites first, and the running sums along its rows."""
+    order = np.argsort(scores, kind="stable")[:: rows.sign]
+    ranked = matrix[:, order]
+    ranked.sort_indices()
+    running = np.r_[0, np.cumsum(ranked.data)]
+    t = np.maximum(running[1:] - np.repeat(running[ranked.indptr[:-1]], np.diff(ranked.indptr)), ranked.data)
+    return sparse.csr_array((ranked.data, order[ranked.indices], ranked.indptr), matrix.shape), t
+
+
+def _rises(ranked: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+    """Return the matrix of the steps by which `values` rise from 0 along each row."""
+    rises, first = np.diff(values, prepend=0), ranked.indptr[:-1][np.diff(ranked.indptr) > 0]
+    rises[first] = values[first]
+    return sparse.csr_array((np.maximum(rises, 0), ranked.indices, ranked.indptr), ranked.shape)
