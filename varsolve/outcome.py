@@ -35,4 +35,4 @@ class Outcome:
     free: np.ndarray
     bound: Bound
     history: list[tuple[str, float]]
-    levels: Levels | None = None  # under a surrogate loss, where `labels` are f > 0 and the bound needs its attack
+    levels: Levels | None = None  # under a surrogate loss, where `labels` are f > 0

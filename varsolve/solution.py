@@ -120,7 +120,7 @@ class Solution:
         `mesh_error` is only rescaled, so unless it is 0 it becomes an estimate.
 
         >>> import varsolve as vs
-        >>> solution = vs.solve(vs.Problem.from_points([0, 1], [0, 1], [1, 4], eps=1), psi="adversarial", loss="hinge")
+        >>> solution = vs.solve(vs.Problem.from_kernel([[1]], [0], [1], [4]), loss="hinge")
         >>> round(solution.risk, 9), round(solution.with_loss("exponential").risk, 9)
         (0.4, 0.8)
         """
@@ -137,7 +137,6 @@ class Solution:
 
     def under(self, loss: Loss, levels: Levels) -> "Solution":
         """Return this record with the figures of these scores under a surrogate loss."""
-        assert self.attack is not None
         risk, standard_risk = (float(loss.cost(mass, levels.f).sum()) for mass in (levels.exposure, self.mass))
         moved = levels.exposure if self.perimeter is None else self.mass  # the original objective counts Ψ(1) of it
         return replace(
@@ -148,7 +147,7 @@ class Solution:
             u=(levels.f > 0).astype(float),
             risk=risk,
             soft_risk=risk,
-            lower_bound=float(loss.least(self.attack.p0, self.attack.p1).sum()),
+            lower_bound=float(loss.least(*levels.attacked).sum()),
             standard_risk=standard_risk,
             perimeter=None if self.perimeter is None else max(risk - standard_risk, 0.0),
             bayes_risk=float(loss.least(*self.mass).sum()),

@@ -137,7 +137,7 @@ class Setup:
         task = replace(self.request.task(model.problem), warm=warm)
         answer, found, attack = minimise(task, self.engine)
         values, sites = model.classifier(found)
-        levels = task.levels(values) if task.loss else None
+        levels = task.levels(values, attack) if task.loss else None
         labels = levels.f > 0 if levels else values
         u = labels.astype(float) if np.array_equal(answer.u, found) else answer.u
         return Outcome(model, sites, labels, u, answer.free, Bound.of(attack), answer.history, levels)

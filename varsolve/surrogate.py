@@ -20,11 +20,12 @@ _OWN = 2.0  # added to the share of a point's own site, so that a sum of shares 
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """The logit of η̂, the scores f for one loss, and the mass of each class that the best reply puts on each site."""
+    """The logit of η̂ and the scores f for one loss, with what their risk and its bound need for any loss."""
 
     logit: np.ndarray
     f: np.ndarray
-    exposure: np.ndarray
+    exposure: np.ndarray  # (2, n) the mass of each class that the best reply to η̂ puts on each site
+    attacked: np.ndarray  # (2, n) the same for the certified attack
 
 
 def risk(loss: Loss, logit: np.ndarray, exposed: np.ndarray) -> float:

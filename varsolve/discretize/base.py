@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varsolve.certificate import Attack
 from varsolve.engines.base import Task
 from varsolve.limits import Limits
 from varsolve.losses import Loss
@@ -22,6 +23,7 @@ class Request:
     cells_per_eps: float | None
     default_arcs: float
     loss: Loss | None = None
+    maximum: bool = False  # whether the objective is (38) of [G], where that is not the modified one
 
     @property
     def uniform(self) -> bool:
@@ -60,6 +62,10 @@ class Model:
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         """Return how far the continuum optimum may lie from the discrete one, and whether that is proved."""
         return 0.0, True
+
+    def real(self, attack: Attack) -> Attack:
+        """Return an attack that is also one on the continuum, given the optimal one of the discrete problem."""
+        return attack
 
     def reused(self, request: Request) -> "Model | None":
         """Return this model for another level p, or None if its sites depend on p."""

@@ -62,10 +62,11 @@ class Task:
         self.limits.require("give psi as knots, or use a coarser mesh", arcs=self.problem.arcs)
         return surrogate.curved_exposure(self.objective, self.problem, logit)
 
-    def levels(self, logit: np.ndarray) -> surrogate.Levels:
-        """Return η̂ with its scores under the surrogate loss, and its exposure."""
+    def levels(self, logit: np.ndarray, attack: Attack) -> surrogate.Levels:
+        """Return η̂ with its scores under the surrogate loss, its exposure and the attack."""
         assert self.loss is not None
-        return surrogate.Levels(logit, self.loss.minimiser(logit), self.exposure(logit))
+        attacked = np.stack([attack.p0, attack.p1])
+        return surrogate.Levels(logit, self.loss.minimiser(logit), self.exposure(logit), attacked)
 
     def risk(self, values: np.ndarray) -> float:
         """Return the risk of these labels, or under a surrogate loss of this logit."""
