@@ -38,7 +38,7 @@ def assert_refused(job, cause, error=vs.InputError):
         (points, {"y": [0, [1, 1]]}, "one label for each"),
         (points, {"y": [0, 1, 1]}, "one entry for each"),
         (points, {"X": [0, 1, 2], "y": list("abc")}, "two classes, but has 3"),
-        (points, {"classes": [0, 2]}, "label 1 is not one of the classes"),
+        (points, {"classes": [0, 2]}, "unknown class 2; choose from 0, 1"),
         (points, {"weights": [1, -1]}, "weights contains a negative"),
         (points, {"weights": [0, 0]}, "total mass"),
         (points, {"eps": -1}, "eps must be"),

@@ -1,8 +1,9 @@
 """Checks on users' values, each with a one-line message that names the cause."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -20,13 +21,28 @@ def shown(value: Any) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
+def listed(values: Collection[Any], form: Callable[[Any], str] = shown, most: int = 12) -> str:
+    """Return the first few of a user's values, and how many more there are."""
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(form, islice(values, most))) + more
+
+
+def unknown(value: Any, options: Collection[str], what: str) -> InputError:
+    """Return the error for a value that is not among the options."""
+    close = get_close_matches(str(value).lower()[:100], list(islice(options, 1000)), n=1)
+    hint = f" (did you mean {shown(close[0])}?)" if close else ""
+    return InputError(f"unknown {what} {shown(value)}{hint}; choose from {listed(options, _name, 30)}")
+
+
+def _name(option: str) -> str:
+    return option if option.isprintable() and len(option) <= 60 else shown(option)
+
+
 def one_of(value: Any, options: Collection[str], what: str) -> str:
     """Return `value` if it is among the options."""
     if isinstance(value, str) and value in options:
         return value
-    close = get_close_matches(str(value).lower(), options, n=1)
-    hint = f" (did you mean {close[0]!r}?)" if close else ""
-    raise InputError(f"unknown {what} {shown(value)}{hint}; choose from {', '.join(options)}")
+    raise unknown(value, options, what)
 
 
 def number(value: Any, what: str, *, zero: bool = False) -> float:
@@ -40,9 +56,9 @@ def number(value: Any, what: str, *, zero: bool = False) -> float:
     return float(value)
 
 
-def count(value: Any, what: str) -> int:
-    """Return a positive integer."""
-    if not number(value, what).is_integer():
+def count(value: Any, what: str, *, zero: bool = False) -> int:
+    """Return a positive integer, or with `zero` a non-negative one."""
+    if not number(value, what, zero=zero).is_integer():
         raise InputError(f"{what} must be a whole number, not {shown(value)}")
     return int(value)
 
@@ -51,19 +67,26 @@ def finite(values: Any, what: str) -> np.ndarray:
     """Return a float64 copy without NaN or infinity."""
     try:
         array = np.asarray(values).astype(float, casting="same_kind" if np.iscomplexobj(values) else "unsafe")
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{what} must be a rectangular array of real numbers") from None
     if not np.isfinite(array).all():
         raise InputError(f"{what} contains {'NaN' if np.isnan(array).any() else 'an infinite value'}")
     return array
 
 
-def lengths(values: Any, what: str) -> np.ndarray:
-    """Return a finite float64 copy of coordinates or distances."""
-    array = finite(values, what)
-    if (largest := abs(array).max(initial=0)) > MAX_LENGTH:
+def coordinates(values: Any, what: str) -> np.ndarray:
+    """Return finite coordinates or distances. An array of real numbers is neither copied nor converted."""
+    plain = type(values) is np.ndarray and values.dtype.kind in "biuf"
+    array = values if plain else finite(values, what)
+    low, high = finite([array.min(initial=0), array.max(initial=0)], what)
+    if (largest := max(-low, high)) > MAX_LENGTH:
         raise LimitError(f"{what} reaches {largest:g}, past the limit of {MAX_LENGTH:g}; use larger units")
     return array
+
+
+def lengths(values: Any, what: str) -> np.ndarray:
+    """Return a finite float64 copy of coordinates or distances."""
+    return coordinates(finite(values, what), what)
 
 
 def masses(values: Any, what: str) -> np.ndarray:

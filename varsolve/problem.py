@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,12 @@ from scipy import sparse
 
 from varsolve import checks
 from varsolve.atoms import Atoms
-from varsolve.errors import InputError
+from varsolve.errors import InputError, concerning
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform, as_kernel
+from varsolve.labels import class_pair
+from varsolve.origin import Origin
+from varsolve.sample import Sample
 
 DensityFunction = Callable[[np.ndarray], Any]
 
@@ -37,7 +42,8 @@ class FiniteSpace:
 class Problem:
     """A two-class distribution with its perturbations. Masses are scaled to a total of 1 when it is solved.
 
-    Build one with a `from_…` method or `load_problem`. `settings` are its own defaults for `solve`.
+    Build one with a `from_…` method or `load_problem`. `settings` are its own defaults for `solve`. If it
+    consists of rows of data, `origin` says which they are, in the order of `atoms.index`.
     """
 
     atoms: Atoms | None = None
@@ -49,30 +55,68 @@ class Problem:
     name: str = "problem"
     description: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    origin: Origin | None = None
+    raw_rows: np.ndarray | None = None  # kept only if the atoms are standardised, which cannot be undone exactly
 
     def __repr__(self) -> str:
-        return f"Problem({self.name!r}, ball={self.ball}, kernel={self.kernel.name!r}, classes={self.classes})"
+        rows = f", rows={len(self.origin.rows)}, dropped={len(self.origin.dropped)}" if self.origin else ""
+        rows += f", features={self.origin.features}" if self.origin and self.origin.features else ""
+        return f"Problem({self.name!r}{rows}, ball={self.ball}, kernel={self.kernel.name!r}, classes={self.classes})"
 
     @classmethod
     def from_points(
         cls,
         X: Any,
-        y: Any,
+        y: Any = None,
         weights: Any = None,
         *,
         eps: float,
         norm: float | str = 2,
         closed: bool = False,
         kernel: Any = "uniform",
+        features: Any = None,
         classes: Any = None,
+        standardize: bool = False,
     ) -> "Problem":
-        """Return the problem Σ weights[i]·δ(X[i], y[i]), for X of shape (n, d) or (n,).
+        """Return the problem Σ weights[i]·δ(X[i], y[i]), for an array X of shape (n, ...) or a data frame.
 
-        `classes` names class 0 and class 1. By default they are the values of `y`, sorted.
+        With a frame, `y` and `weights` may be columns of it, `features` chooses columns as in `from_csv`, and rows
+        with gaps are dropped. `classes` names class 0 and class 1, and rows of other classes are left out. By default
+        they are the two values of `y`, sorted. With `standardize`, ε is in standard deviations of each feature.
         """
-        classes = _two_classes(_labels(y)) if classes is None else _class_pair(classes)
-        ball = Ball.checked(eps, norm, closed)
-        return cls(atoms=_atoms(X, y, weights, classes), ball=ball, kernel=as_kernel(kernel), classes=classes)
+        empty = cls(ball=Ball.checked(eps, norm, closed), kernel=as_kernel(kernel))
+        return empty._holding(Sample.of(X, y, weights, features, classes).fitted(standardize))
+
+    @classmethod
+    def from_csv(
+        cls,
+        path: str | PathLike[str],
+        *,
+        eps: float,
+        features: Any = None,
+        label_column: str | int | None = None,
+        weight_column: str | int | None = None,
+        classes: Any = None,
+        standardize: bool = False,
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        max_memory: float | None = None,
+        **perturbation: Any,
+    ) -> "Problem":
+        """Return the problem of the rows of a table. `perturbation` is `norm`, `closed` and `kernel`.
+
+        Columns go by name, or by number from 1. The label defaults to the last column, and the features to all other
+        columns of numbers, except row numbers. Rows with a gap in a chosen column are dropped, and `origin` lists them.
+        The encoding is detected, and so are `delimiter` and the `decimal` mark unless they are given.
+        """
+        from varsolve.tables.reading import read_table  # loads pandas
+
+        path = Path(path)
+        table = read_table(path, delimiter, decimal, max_memory)
+        choices = {"features": features, "classes": classes, "standardize": standardize}
+        with concerning(path.name):
+            problem = cls.from_points(table, label_column, weight_column, eps=eps, **choices, **perturbation)
+        return replace(problem, name=path.stem)
 
     @classmethod
     def from_densities(
@@ -101,7 +145,7 @@ class Problem:
             raise InputError("rho0 and rho1 must be both functions or both arrays")
         densities = Densities(box, (rho0, rho1) if callable(rho0) else _cell_masses(rho0, rho1, len(box)))
         ball = Ball.checked(eps, norm, closed)
-        return cls(densities=densities, ball=ball, kernel=as_kernel(kernel), classes=_class_pair(classes))
+        return cls(densities=densities, ball=ball, kernel=as_kernel(kernel), classes=class_pair(classes))
 
     @classmethod
     def from_kernel(cls, K: Any, site: Any, w0: Any, w1: Any) -> "Problem":
@@ -130,17 +174,45 @@ class Problem:
         return cls(space=FiniteSpace(K, site.astype(np.intp), np.stack([w0, w1])))
 
     def with_points(self, X: Any, y: Any, weights: Any = None) -> "Problem":
-        """Return this problem with atoms added. Their weights are on the scale of the masses already there."""
-        if self.space is not None:
-            raise InputError("a finite space has no coordinates, so points cannot be added to it")
-        atoms = _atoms(X, y, weights, self.classes)
-        if atoms.points.shape[1] != self.dimension:
-            raise InputError(
-                f"the points have {atoms.points.shape[1]} coordinates, but the problem has {self.dimension}"
-            )
+        """Return this problem with atoms added, in raw units. Their weights are on the scale of the masses there."""
+        sample = self._alike(X, y, weights)
+        if self.origin is not None:
+            old = self._sample()
+            origin = replace(old.origin, rows=np.r_[old.origin.rows, old.origin.rows.max() + 1 + sample.origin.rows])
+            parts = (np.r_[getattr(old, name), getattr(sample, name)] for name in ("X", "labels", "weights"))
+            return self._holding(Sample(next(parts), next(parts), next(parts), self.classes, origin))
+        atoms = sample.atoms()
         if self.atoms is not None:
             atoms = Atoms.merged(np.r_[self.atoms.points, atoms.points], np.c_[self.atoms.mass, atoms.mass])
         return replace(self, atoms=atoms)
+
+    def with_rows(self, X: Any, y: Any = None, weights: Any = None) -> "Problem":
+        """Return the problem of other rows, such as a test set, with this one's columns, classes and coordinates."""
+        return replace(self, densities=None)._holding(self._alike(X, y, weights))
+
+    def split(self, fraction: float, seed: int = 0) -> tuple["Problem", "Problem"]:
+        """Return a problem to fit and one to test on, which has a random `fraction` of the rows of each class.
+
+        If the rows are standardised, both problems get the standardisation of the fitted rows alone.
+        """
+        fit, test = self._sample().split(fraction, seed)
+        return self._holding(fit), self._holding(test)
+
+    def _holding(self, sample: Sample) -> "Problem":
+        raw_rows = None if sample.origin.scale is None else sample.X.copy()
+        return replace(self, atoms=sample.atoms(), classes=sample.classes, origin=sample.origin, raw_rows=raw_rows)
+
+    def _sample(self) -> Sample:
+        if self.origin is None or self.atoms is None:
+            raise InputError("only rows of data can be held out, and this problem is a distribution")
+        X = self.atoms.points[self.atoms.index] if self.raw_rows is None else self.raw_rows
+        mass = self.atoms.row_mass
+        return Sample(X, mass.argmax(axis=0), mass.sum(axis=0), self.classes, self.origin)
+
+    def _alike(self, X: Any, y: Any, weights: Any) -> Sample:
+        if self.space is not None:
+            raise InputError("a finite space has no coordinates, so it takes no points")
+        return Sample.like(self.origin or Origin((self.dimension,), np.arange(0)), self.classes, X, y, weights)
 
     def perturbed(
         self, *, eps: float | None = None, norm: Any = None, closed: bool | None = None, kernel: Any = None
@@ -171,46 +243,3 @@ def _cell_masses(rho0: Any, rho1: Any, d: int) -> np.ndarray:
         )
     checks.total(rho0, rho1)
     return np.stack([rho0, rho1])
-
-
-def _class_pair(classes: Any) -> tuple[Any, Any]:
-    names = np.asarray(classes, dtype=object)
-    if names.shape != (2,) or names[0] == names[1] or not all(map(np.isscalar, names)):
-        raise InputError(f"classes must be two different names, not {checks.shown(classes)}")
-    first, second = (name.item() if isinstance(name, np.generic) else name for name in names)
-    return first, second
-
-
-def _labels(y: Any) -> np.ndarray:
-    try:
-        labels = np.asarray(y)
-    except ValueError:
-        raise InputError("y must hold one label for each point") from None
-    return labels.astype(str) if labels.dtype.kind == "S" else labels
-
-
-def _two_classes(y: np.ndarray) -> tuple[Any, Any]:
-    values = set(y.ravel().tolist())
-    if any(value is None or value != value for value in values):
-        raise InputError("y contains NaN or None")
-    found = sorted(values, key=lambda value: (isinstance(value, str), value))
-    if len(found) > 2:
-        raise InputError(f"y must hold two classes, but has {len(found)}: {', '.join(map(repr, found[:10]))}")
-    if len(found) == 2:
-        return found[0], found[1]
-    return (0, 1) if values <= {0, 1} else (found[0], f"not {found[0]}")
-
-
-def _atoms(X: Any, y: Any, weights: Any, classes: tuple[Any, Any]) -> Atoms:
-    X, y = checks.lengths(X, "X"), _labels(y)
-    if X.ndim == 0 or X.size == 0:
-        raise InputError("X holds no points")
-    weights = np.ones(len(X)) if weights is None else checks.masses(weights, "weights")
-    for name, values in ("y", y), ("weights", weights):
-        if values.shape != (len(X),):
-            raise InputError(f"{name} must have one entry for each of the {len(X)} points, not shape {values.shape}")
-    member = np.stack([y == name for name in classes])
-    if not member.any(axis=0).all():
-        raise InputError(f"the label {y[~member.any(axis=0)].tolist()[0]!r} is not one of the classes {classes}")
-    checks.total(weights)
-    return Atoms.merged(X.reshape(len(X), -1), member * weights)

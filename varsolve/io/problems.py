@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from varsolve import checks
-from varsolve.errors import InputError
+from varsolve.errors import InputError, concerning
 from varsolve.io.files import read_npz
 from varsolve.io.shapes import SHAPES
 from varsolve.problem import DensityFunction, Problem
@@ -43,10 +43,8 @@ def load_problem(name_or_path: str | PathLike[str], **perturbation: Any) -> Prob
         content, build = read_npz(path), _from_arrays
     else:
         content, build = _read_toml(path), _from_table
-    try:
+    with concerning(path.name):
         return replace(build(content, perturbation), name=path.stem)
-    except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -114,7 +112,7 @@ def _from_table(content: dict[str, Any], perturbation: dict[str, Any]) -> Proble
     elif "bounds" in table:
         raise InputError("bounds has no effect without a [[density]]")
     else:
-        problem = Problem.from_points(*points, classes=classes, **options)
+        problem = replace(Problem.from_points(*points, classes=classes, **options), origin=None)
     settings = {key: table[key] for key in SETTINGS if key in table}
     return replace(problem, description=str(table.get("description", "")), settings=settings)
 

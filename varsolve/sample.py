@@ -1,0 +1,176 @@
+"""Labelled rows in the user's units: choosing their columns and classes, splitting and standardising them."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from varsolve import checks
+from varsolve.atoms import Atoms
+from varsolve.errors import InputError
+from varsolve.labels import GAP, OTHER, assign, encoded
+from varsolve.origin import Origin, is_table
+
+if TYPE_CHECKING:
+    from varsolve.tables.table import Table
+
+_FEW_FEATURES = 32  # more than this without names are likely pixels, whose spreads may well differ
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Inputs `X` (n, d) in raw units, each with its label, 0 or 1, and a positive weight. X may be the user's own."""
+
+    X: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    classes: tuple[Any, Any]
+    origin: Origin
+
+    @classmethod
+    def of(cls, X: Any, y: Any, weights: Any, features: Any = None, classes: Any = None) -> "Sample":
+        """Return the rows of two classes, from an array or a table."""
+        if is_table(X):
+            table = _table(X)
+            y, weights = (table.find(key) if np.isscalar(key) else key for key in (y, weights))
+            y = len(table.columns) - 1 if y is None else y
+            if features is not None:
+                features = [table.find(key) for key in ([features] if np.isscalar(features) else features)]
+            return _from_table(table, features, y, weights, classes)
+        if features is not None:
+            raise InputError("features chooses among the columns of a table, but X is an array")
+        X = checks.coordinates(X, "X")
+        if X.ndim == 0 or X.size == 0:
+            raise InputError("X holds no points")
+        codes, names = encoded(y, len(X))
+        kinds, pair = assign(names, classes, "y")
+        origin = Origin(X.shape[1:], np.arange(len(X)))
+        return cls(X.reshape(len(X), -1), kinds[codes], _weights(weights, len(X)), pair, origin)._sifted()
+
+    @classmethod
+    def like(cls, origin: Origin, classes: tuple[Any, Any], X: Any, y: Any, weights: Any) -> "Sample":
+        """Return other rows with the columns, coordinates and classes of those that came from `origin`."""
+        if is_table(X) and origin.features:
+            table = _table(X)
+            y, weights = (
+                origin.find(table, [name])[0] if key is None and name else table.find(key) if np.isscalar(key) else key
+                for key, name in ((y, origin.label), (weights, origin.weight))
+            )
+            new = _from_table(table, origin.find(table, origin.features), y, weights, classes)
+        else:
+            new = cls.of(X, y, weights, None, classes)
+        if new.X.shape[1] != origin.dimension:
+            raise InputError(f"the points have {new.X.shape[1]} coordinates, but the problem has {origin.dimension}")
+        if new.origin.others and not origin.others:
+            raise InputError(f"{new.origin.others:,} labels are not one of the classes {checks.listed(classes)}")
+        mapped = replace(new.origin, shape=origin.shape, centre=origin.centre, scale=origin.scale)
+        return replace(new, classes=classes, origin=mapped)
+
+    def fitted(self, standardize: bool) -> "Sample":
+        """Return these rows with their spread measured and, if asked for, standardised by it."""
+        origin = self.origin
+        if not (standardize or (origin.dimension > 1 and (origin.features or origin.dimension <= _FEW_FEATURES))):
+            return self
+        share = self.weights / self.weights.sum()
+        offset = np.subtract(self.X, self.X[0], dtype=float)  # so that a constant column has a spread of exactly 0
+        mean = share @ offset
+        offset -= mean
+        spread = np.sqrt(share @ np.square(offset, out=offset))
+        if standardize:
+            origin = replace(origin, centre=self.X[0] + mean, scale=np.where(spread > 0, spread, 1.0))
+        return replace(self, origin=replace(origin, spread=spread))
+
+    def split(self, fraction: float, seed: int) -> tuple["Sample", "Sample"]:
+        """Return the rows to fit and the rows to test on, which are a random `fraction` of each class."""
+        if checks.number(fraction, "the test fraction") >= 1:
+            raise InputError(f"the test fraction must be below 1, not {fraction:g}")
+        if (seed := checks.count(seed, "seed", zero=True)) >= 2**32:
+            raise InputError(f"seed must be below {2**32}")
+        order = np.random.RandomState(seed).permutation(len(self.X))  # this stream is the same in every NumPy
+        held = np.zeros(len(order), bool)
+        for label in 0, 1:
+            members = order[self.labels[order] == label]
+            held[members[: min(round(fraction * len(members)), len(members) - 1)]] = True
+        if not held.any():
+            raise InputError(f"a test fraction of {fraction:g} holds out none of the {len(held):,} rows")
+        fit = self._subset(~held, replace(self.origin, held_out=self.origin.held_out + int(held.sum())))
+        fit = fit.fitted(self.origin.scale is not None)
+        return fit, self._subset(held, replace(fit.origin, held_out=0))
+
+    def atoms(self) -> Atoms:
+        """Return the distinct points, in the problem's coordinates, with their masses."""
+        return Atoms.merged(self.origin.standardised(self.X), (self.labels == [[0], [1]]) * self.weights)
+
+    def _subset(self, rows: np.ndarray, origin: Origin) -> "Sample":
+        kept = slice(None) if rows.all() else np.flatnonzero(rows)  # images are too large to copy in vain
+        origin = replace(origin, rows=self.origin.rows[kept])
+        return Sample(self.X[kept], self.labels[kept], self.weights[kept], self.classes, origin)
+
+    def _sifted(self) -> "Sample":
+        """Return only the rows that count, if `labels` also has `OTHER` and `GAP`, and note what became of the rest."""
+        counts, used = np.bincount(self.labels, minlength=GAP + 1), (self.labels < OTHER) & (self.weights > 0)
+        if not counts[:OTHER].any():
+            raise InputError("no row is left: every one has a gap in the chosen columns")
+        origin = replace(
+            self.origin,
+            dropped=self.origin.rows[self.labels == GAP],
+            others=int(counts[OTHER]),
+            weightless=int(counts[:OTHER].sum() - np.count_nonzero(used)),
+        )
+        sample = self._subset(used, origin)
+        checks.total(sample.weights)
+        return sample
+
+
+def _table(X: Any) -> "Table":
+    from varsolve.tables.table import Table  # loads pandas
+
+    return Table.of(X)
+
+
+def _weights(weights: Any, n: int) -> np.ndarray:
+    weights = np.ones(n) if weights is None else checks.masses(weights, "weights")
+    if weights.shape != (n,):
+        raise InputError(f"weights must have one entry for each of the {n} points, not shape {weights.shape}")
+    return weights
+
+
+def _from_table(table: "Table", features: list[int] | None, y: Any, weights: Any, classes: Any) -> Sample:
+    """Return the rows without gaps. `y` and `weights` are each a column's position from 0, or the values."""
+    names, notes = table.names, list(table.notes)
+    label, weight = (key if isinstance(key, int) else None for key in (y, weights))
+    taken = [k for k in (label, weight) if k is not None]
+    if not len(table.rows):
+        raise InputError("the table has no rows")
+    codes, labels, gaps = table.labels(table.aligned(y, "y") if label is None else table.columns[label], classes)
+    kinds, pair = assign(labels, classes, "y" if label is None else f"the label column {names[label]!r}")
+    notes += [f"The label {gap!r} is read as a gap. If it is a class, name it in --classes." for gap in gaps]
+    if features is None:
+        features, left_out = table.features(k for k in range(len(names)) if k not in taken)
+        if not features:
+            rest = f"has only {checks.listed(left_out, str)}" if left_out else "has no other column"
+            raise InputError(f"no column is a feature: beside the label, the table {rest}")
+        notes += [f"Not taken as features: {checks.listed(left_out, str)}."] if left_out else []
+    table.require_distinct(features, taken)
+    X, kinds = table.numbers(features), kinds[codes]
+    gap = np.isnan(X).any(axis=1)
+    if weight is not None:
+        weights = table.numbers([weight])[:, 0]
+        gap |= np.isnan(weights)
+        weights = np.nan_to_num(weights)
+    elif weights is not None:
+        weights = table.aligned(weights, "weights")
+    kinds[gap & (kinds < OTHER)] = GAP
+    origin = Origin(
+        (len(features),),
+        table.rows,
+        columns=tuple(names),
+        header=table.header is not None,
+        features=tuple(names[k] for k in features),
+        label=None if label is None else names[label],
+        weight=None if weight is None else names[weight],
+        notes=tuple(notes),
+    )
+    sample = Sample(X, kinds, _weights(weights, len(X)), pair, origin)._sifted()
+    checks.coordinates(sample.X, "a feature")
+    return sample

@@ -1,0 +1,185 @@
+"""A table in memory: finding its columns, and reading them as numbers or labels."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varsolve import checks
+from varsolve.errors import InputError
+from varsolve.tables import cells
+
+_ROW_NUMBER = re.compile(r"|#|(.*[ _.])?id|i(nde|d)x|(row|obs)[ _.]?(names?|num(ber)?|id)?|n[or]\.?|unnamed: \d+")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of cells. `header` is None if they have no names, and `rows` has the number of each row.
+
+    A data frame is `typed`: its labels are taken as they are. `mark` is the decimal mark of a column whose own cells
+    leave it open, if that is known. `notes` say what was assumed in reading.
+    """
+
+    columns: list[pd.Series]
+    header: list[str] | None
+    rows: np.ndarray
+    typed: bool = False
+    mark: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, frame: Any) -> "Table":
+        """Return the table of a data frame, from pandas or another library. Its rows count from 0."""
+        if isinstance(frame, Table):
+            return frame
+        if isinstance(frame, pd.DataFrame):
+            columns = [column for _, column in frame.items()]
+        else:
+            columns = [pd.Series(np.asarray(frame[name])) for name in frame.columns]
+        return cls(columns, [str(name).strip() for name in frame.columns], np.arange(len(frame)), typed=True)
+
+    @property
+    def names(self) -> list[str]:
+        """The header, with "column 3" for a third column that has no name."""
+        return [name or f"column {k}" for k, name in enumerate(self.header or [""] * len(self.columns), 1)]
+
+    def find(self, key: Any) -> int:
+        """Return the position of the column with this name, in any letter case, or else this number from 1."""
+        names, text = self.names, str(key).strip()
+        found = [k for k, name in enumerate(names) if name == text]
+        found = found or [k for k, name in enumerate(names) if name.casefold() == text.casefold()]
+        if len(found) > 1:
+            numbers = " and ".join(str(k + 1) for k in found)
+            raise InputError(f"the columns {numbers} are all named {text!r}; rename them, or choose one by its number")
+        if found:
+            return found[0]
+        if re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= len(names):
+            return int(text) - 1
+        if self.header is None or isinstance(key, Integral) or text.isdigit():
+            reason = "there is no header, so " if self.header is None else ""
+            raise InputError(f"unknown column {checks.shown(key)}; {reason}columns count from 1 to {len(names)}")
+        raise checks.unknown(text, names, "column")
+
+    def features(self, candidates: Iterable[int]) -> tuple[list[int], list[str]]:
+        """Return the candidates that hold measurements, and the names of the others, each with its reason."""
+        reasons = {k: self._no_feature(k) for k in candidates}
+        names = self.names
+        return [k for k, why in reasons.items() if not why], [
+            f"{names[k]} ({why})" for k, why in reasons.items() if why
+        ]
+
+    def _no_feature(self, k: int) -> str | None:
+        column = self.columns[k]
+        if not _is_numeric(column):
+            codes, values = pd.factorize(column)
+            counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+            texts = [str(value) for value in values]
+            votes = [0 if cells.is_gap(text) else 1 if _is_value(text) else -1 for text in texts]
+            if counts @ votes < 0:  # a few stray words among numbers are an error, which `numbers` reports
+                return "text"
+        x = self.numbers([k])[:, 0]
+        x = x[~np.isnan(x)]
+        if not len(x):
+            return "empty"
+        named = self.header is not None and _ROW_NUMBER.fullmatch(self.header[k].lower())
+        counting = len(x) > 4 and np.ptp(x) == len(x) - 1
+        return "row numbers" if (named or counting) and not (x % 1).any() and (named or pd.Index(x).is_unique) else None
+
+    def numbers(self, positions: Sequence[int]) -> np.ndarray:
+        """Return these columns as an array of shape (n, len(positions)), with NaN in the gaps."""
+        X = np.empty((len(positions), len(self.rows)))
+        for x, k in zip(X, positions, strict=True):
+            column = self.columns[k]
+            x[:] = column.to_numpy(float, na_value=np.nan) if _is_numeric(column) else self._parsed(k)
+            if (infinite := np.isinf(x)).any():
+                raise InputError(f"{self._place(k, infinite)} is infinite")
+        return X.T
+
+    def _parsed(self, k: int) -> np.ndarray:
+        codes, values = pd.factorize(self.columns[k])
+        texts = {code: str(value) for code, value in enumerate(values) if not isinstance(value, Real)}
+        proved = cells.proved_marks(texts.values())
+        mark = next(iter(proved)) if len(proved) == 1 else self.mark
+        parsed = np.array([value if isinstance(value, Real) else np.nan for value in values] + [np.nan], float)
+        for code, text in texts.items():
+            if cells.is_gap(text):
+                continue
+            if (value := _value(text, mark or ".")) is None:
+                reason = "whose decimal mark differs from the others'" if _is_value(text) else "not a number"
+                raise InputError(f"{self._place(k, codes == code)} holds {checks.shown(text)}, {reason}")
+            if not (mark or proved) and value != (other := _value(text, ",")):
+                raise InputError(
+                    f"{self._place(k, codes == code)} holds {text!r}, which may be {value:.15g} or {other:.15g}; "
+                    "give the decimal mark with --decimal"
+                )
+            parsed[code] = value
+        return parsed[codes]
+
+    def labels(self, column: pd.Series, classes: Any) -> tuple[np.ndarray, list[Any], list[str]]:
+        """Return a code for each row, the label of each code with None for a gap, and the words read as gaps.
+
+        In a file, "NA" is a class if it is among `classes`, or if there would be no second class without it. If all
+        labels are numbers, "1" and "1.0" are one label.
+        """
+        codes, values = pd.factorize(column)
+        labels, gaps = values.tolist(), []
+        if not self.typed:
+            texts = [str(label).strip() for label in labels]
+            asked = {str(name).strip().lower() for name in np.ravel(() if classes is None else classes)}
+            gaps = sorted({text for text in texts if text and text.lower() in cells.LABEL_GAPS - asked})
+            if classes is None and len(gaps) == 1 and len({*texts} - {""}) == 2:
+                gaps = []
+            labels = [None if not text or text in gaps else text for text in texts]
+            for mark in self.mark or ".", ".", ",":
+                numbers = [label and cells.number(label, mark) for label in labels]
+                if numbers.count(None) == labels.count(None):
+                    labels = numbers
+                    break
+        labels = [int(label) if isinstance(label, float) and label.is_integer() else label for label in labels]
+        return np.where(codes < 0, len(labels), codes), [*labels, None], gaps
+
+    def aligned(self, values: Any, what: str) -> pd.Series:
+        """Return values that are given beside the table, one for each row, as a column."""
+        if np.shape(values) not in ((len(self.rows),), (len(self.rows), 1)):
+            count = len(self.rows)
+            raise InputError(f"{what} must have one entry for each of the {count} rows, not shape {np.shape(values)}")
+        if isinstance(values, pd.DataFrame):
+            values = values.iloc[:, 0]
+        if not isinstance(values, pd.Series):
+            return pd.Series(np.ravel(values))
+        index = self.columns[0].index
+        if not values.index.equals(index) and values.index.sort_values().equals(index.sort_values()):
+            raise InputError(f"X and {what} have the same index in another order; reindex one, or pass an array")
+        return values
+
+    def require_distinct(self, features: list[int], others: list[int]) -> None:
+        """Refuse no features, a column that is chosen twice, and features that their names cannot tell apart."""
+        names, chosen = self.names, pd.Index(features + others)
+        if not features:
+            raise InputError("features must name at least one column")
+        if chosen.has_duplicates:
+            raise InputError(
+                f"the column {names[chosen[chosen.duplicated()][0]]!r} is chosen twice among the features, the weight "
+                "and the label, which by default is the last column"
+            )
+        if (named := pd.Index([names[k] for k in chosen])).has_duplicates:
+            raise InputError(f"two columns are named {named[named.duplicated()][0]!r}; rename one")
+
+    def _place(self, k: int, rows: np.ndarray) -> str:
+        return f"row {self.rows[rows.argmax()]}, column {self.names[k]!r},"
+
+
+def _value(text: str, mark: str) -> float | None:
+    return cells.TRUTH.get(text.strip().lower(), cells.number(text, mark))
+
+
+def _is_value(text: str) -> bool:
+    return text.strip().lower() in cells.TRUTH or cells.is_number(text)
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf"
