@@ -59,6 +59,7 @@ class ConvexLoss(Loss):
     """A convex φ that CVXPY can state."""
 
     bound: ClassVar[float] = np.inf  # no score need be larger
+    strict: ClassVar[bool] = True  # whether α_φ tells all values of η apart
 
     @abstractmethod
     def expression(self, cp: Any, margin: Any) -> Any:
@@ -111,6 +112,7 @@ class Hinge(ConvexLoss):
 
     name = "hinge"
     bound = 1.0
+    strict = False
 
     def __call__(self, margin: np.ndarray) -> np.ndarray:
         return np.maximum(1 - margin, 0)
@@ -129,6 +131,7 @@ class Squared(Hinge):
     """φ(α) = (1 − α)₊², which is (1 − α)² wherever a minimiser lies."""
 
     name = "squared"
+    strict = True
 
     def __call__(self, margin: np.ndarray) -> np.ndarray:
         return super().__call__(margin) ** 2

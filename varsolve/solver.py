@@ -14,9 +14,11 @@ from varsolve.engines.cut import Cut
 from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
 from varsolve.errors import InputError
+from varsolve.geometry import Ball
 from varsolve.hypotheses.base import Classifier, as_hypothesis
 from varsolve.limits import Limits
-from varsolve.losses import as_loss
+from varsolve.losses import ConvexLoss, as_loss
+from varsolve.maximum import minimise_maximum
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
 from varsolve.outcome import Bound, Outcome
@@ -63,7 +65,7 @@ def solve(
     ----------
     psi : "cvar" (default), "linear", "step", "ess-sup", "adversarial", a list of knots or a non-decreasing function
     p : the level of "cvar", Ψ(t) = min(t/p, 1), or of "step", Ψ(t) = 1{t > p}; by default 0.05
-    objective : "modified" (default) or "original"; under the 0-1 loss "max" equals "modified"
+    objective : "modified" (default), "original", or "max", which is [G] (38) and equals "modified" under the 0-1 loss
     loss : "zero-one" (default), "logistic", "exponential", "hinge", "squared", "sigmoid" or a non-increasing φ
     method : "auto" (default), "cut", "cvxpy", "gradient", or a `Cut`, `Cvxpy` or `Gradient`
     tol : the absolute gap up to which the status is "optimal", by default 1e-6; a larger gap warns
@@ -135,6 +137,10 @@ class Setup:
 
     def _minimise(self, model: Model, warm: Warm | None) -> Outcome:
         task = replace(self.request.task(model.problem), warm=warm)
+        if self.request.maximum:
+            assert isinstance(self.engine, Cvxpy)
+            best, attack, free = minimise_maximum(task, self.engine)
+            return Outcome(model, model.problem.sites, best.f > 0, best.f > 0, free, Bound.of(attack), [], best)
         answer, found, attack = minimise(task, self.engine)
         values, sites = model.classifier(found)
         levels = task.levels(values, attack) if task.loss else None
@@ -194,12 +200,14 @@ class Setup:
             raise RuntimeError(
                 f"the lower bound {solution.lower_bound} is above the risk {solution.risk}; is psi {shape} everywhere?"
             )
-        mesh_error, proved = outcome.model.mesh_error(levels.logit if levels else labels, solution.risk)
+        values = levels.logit if levels else labels
+        judged = request.task(discrete).risk(values) if request.maximum else solution.risk  # models know no maximum
+        mesh_error, proved = outcome.model.mesh_error(values, judged)
         return replace(
             solution,
             lower_bound=min(solution.lower_bound, solution.risk),
             mesh_error=mesh_error,
-            mesh_error_proved=proved,
+            mesh_error_proved=proved and not (request.maximum and mesh_error),
             seconds=time.perf_counter() - started,
         )
 
@@ -227,7 +235,7 @@ def set_up(problem: Problem, *, p: float | None = None, max_memory: float | None
     settings: dict[str, Any] = DEFAULTS | dict(problem.settings) | unset | given
     engine = settings["method"]
     engine = engine if isinstance(engine, Method) else METHODS[checks.one_of(engine, METHODS, "method")]()
-    request, method = _request(settings, p, engine, max_memory), engine.name
+    request, method = _request(settings, p, problem.ball, engine, max_memory), engine.name
     if not request.objective.psi.concave:
         method = "auto" if settings["method"] == "auto" else method
         if method == "cut" or (isinstance(engine, Cvxpy) and engine.backend != "HIGHS"):
@@ -235,23 +243,43 @@ def set_up(problem: Problem, *, p: float | None = None, max_memory: float | None
     hypothesis = None if settings["hypothesis"] is None else as_hypothesis(settings["hypothesis"])
     if request.loss and not request.objective.psi.concave:
         raise InputError("a surrogate loss needs a concave psi, such as 'cvar' or 'adversarial'")
+    if request.maximum:
+        engine = _conic(request, engine, settings["method"])
+        request, method = replace(request, default_arcs=engine.default_arcs), engine.name
     if request.loss and hypothesis:
         raise InputError("a hypothesis is fitted under the 0-1 loss only; `score` takes any loss")
     loss = request.loss.name if request.loss else "zero-one"
     return Setup(problem, request, engine, settings["objective"], loss, method, hypothesis)
 
 
-def _request(settings: dict[str, Any], p: float | None, engine: Method, max_memory: float | None) -> Request:
+def _request(
+    settings: dict[str, Any], p: float | None, ball: Ball | None, engine: Method, max_memory: float | None
+) -> Request:
     modified = checks.one_of(settings["objective"], ["modified", "original", "max"], "objective") != "original"
     mesh, cells_per_eps = settings["mesh"], settings["cells_per_eps"]
     if mesh is not None and cells_per_eps is not None:
         raise InputError("give mesh or cells_per_eps, not both")
+    psi, loss = as_psi(settings["psi"], p, settings["p"]), as_loss(settings["loss"])
+    # A worst case already is a maximum, and without perturbations there is only the point itself.
+    differs = loss is not None and not psi.sees_only_support and not (ball and ball.eps == 0)
     return Request(
-        Objective(as_psi(settings["psi"], p, settings["p"]), modified),
+        Objective(psi, modified),
         checks.number(settings["tol"], "tol"),
         Limits() if max_memory is None else Limits(checks.number(max_memory, "max_memory")),
         None if mesh is None else checks.count(mesh, "mesh"),
         None if cells_per_eps is None else checks.number(cells_per_eps, "cells_per_eps"),
         engine.default_arcs,
-        as_loss(settings["loss"]),
+        loss,
+        settings["objective"] == "max" and differs,
     )
+
+
+def _conic(request: Request, engine: Method, method: Any) -> Cvxpy:
+    """Return the engine for the objective "max"."""
+    if not isinstance(request.loss, ConvexLoss):
+        raise InputError("objective 'max' needs the loss 'logistic', 'exponential', 'hinge' or 'squared'")
+    if request.objective.psi.curved:
+        raise InputError("objective 'max' needs psi as a name or as knots, not as a function")
+    if method != "auto" and not isinstance(engine, Cvxpy):
+        raise InputError("objective 'max' needs method 'auto' or 'cvxpy' under a surrogate loss")
+    return engine if isinstance(engine, Cvxpy) else Cvxpy()

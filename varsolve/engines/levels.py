@@ -7,6 +7,7 @@ independent. One max-flow serves all the groups of a round, each in its own unit
 """
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,7 @@ class _Graph:
     used: np.ndarray  # the share of its capacity that each settled arc carries
 
     @classmethod
-    def of(cls, form: list[SparseRows], n_sites: int) -> "_Graph":
+    def of(cls, form: Sequence[SparseRows], n_sites: int) -> "_Graph":
         first = np.cumsum([0] + [len(rows.mass) for rows in form])
         blocks = [
             (int(start) + rows.row, rows.matrix.indices, rows.mass[rows.row] * rows.matrix.data, rows.mass)
@@ -93,7 +94,13 @@ class _Graph:
 
 def nested_cuts(task: Task) -> Answer:
     """Return the logit of η̂ as `u`, and the plans of an optimal attack. Both are exact up to rounding."""
-    form, n = task.stored_form(weight=1.5), task.problem.n_sites
+    return optimal_levels(task.stored_form(weight=1.5), task.problem.n_sites, task.problem.extended)
+
+
+def optimal_levels(
+    form: Sequence[SparseRows], n: int, extended: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+) -> Answer:
+    """Return `nested_cuts` for any form on n sites. `extended(logit, free)` proposes values for the free ones."""
     graph = _Graph.of(form, n)
     low, high, logit = np.full(n, -np.inf), np.full(n, np.inf), np.zeros(n)
     pending, free, one_sided = np.ones(n, bool), np.zeros(n, bool), np.zeros(len(graph.left), bool)
@@ -116,7 +123,7 @@ def nested_cuts(task: Task) -> Answer:
         graph.part(above)
     used = np.split(graph.used, np.cumsum([rows.arcs for rows in form]))
     plans: list[Plan] = [ArcPlan(share) for share in used[:-1]]
-    return Answer(np.clip(task.problem.extended(logit, free), low, high), plans, free)
+    return Answer(np.clip(extended(logit, free), low, high) if extended else logit, plans, free)
 
 
 def _cut(

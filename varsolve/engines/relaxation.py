@@ -1,23 +1,69 @@
-"""The convex relaxation T of [G] Meta Theorem 1, as a linear programme through CVXPY."""
+"""Convex programmes through CVXPY: the relaxation T of [G] Meta Theorem 1, and the same for a surrogate loss."""
 
 import logging
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from varsolve import checks
-from varsolve.certificate import ArcPlan, Plan
+from varsolve import checks, surrogate
+from varsolve.certificate import ArcPlan
 from varsolve.engines.base import Answer, Method, Task
+from varsolve.losses import ConvexLoss, Logistic
+from varsolve.rows import SparseRows
 
 log = logging.getLogger(__name__)
+
+MEMORY_WEIGHT = 20  # CVXPY needs this many times the memory of a max-flow
+# The attack is only about as accurate as the square root of these tolerances, and small masses force short steps.
+_CLARABEL = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13, "accept_unknown": True}
+_CLARABEL |= {"max_step_fraction": 0.9, "min_switch_step_length": 1e-3, "min_terminate_step_length": 1e-7}
+
+
+class Hinges:
+    """The `cost` z + Σ_j C[j]·(wrong[j] − z)₊ of each row of a block, with one z ≥ 0 for each."""
+
+    def __init__(self, cp: Any, rows: SparseRows, wrong: Any) -> None:
+        self.rows, C = rows, rows.matrix
+        z, excess = cp.Variable(len(rows.mass), nonneg=True), cp.Variable(rows.arcs, nonneg=True)
+        self.constraint = excess >= picker(C.indices, C.shape[1]) @ wrong - picker(rows.row, z.size) @ z
+        self.cost = z + sparse.csr_array((C.data, np.arange(rows.arcs), C.indptr), (z.size, rows.arcs)) @ excess
+
+    def plan(self, weight: np.ndarray) -> ArcPlan:
+        """Return the multipliers as an attack, given the weight of each row's cost in the objective."""
+        capacity = weight[self.rows.row] * self.rows.matrix.data
+        return ArcPlan(np.clip(self.constraint.dual_value, 0, capacity) / np.maximum(capacity, 1e-300))
+
+
+class Scores:
+    """A score for each site that both classes reach, and each class's loss there. Elsewhere the loss can be 0."""
+
+    def __init__(self, cp: Any, loss: ConvexLoss, form: Sequence[SparseRows], n_sites: int) -> None:
+        self.bound, self.reached = loss.bound, np.zeros((2, n_sites), bool)
+        for rows in form:
+            self.reached[rows.label, rows.matrix.indices[rows.mass[rows.row] > 0]] = True
+        self.contested = np.flatnonzero(self.reached.all(axis=0))
+        count = max(len(self.contested), 1)  # CVXPY has no empty variables
+        self.f, ceiling = cp.Variable(count, bounds=[-loss.bound, loss.bound]), cp.Variable((2, count))
+        self.constraints = [ceiling[k] >= loss.expression(cp, (2 * k - 1) * self.f) for k in (0, 1)]
+        self.loss = [picker(self.contested, n_sites).T @ ceiling[k, : len(self.contested)] for k in (0, 1)]
+
+    def found(self) -> np.ndarray:
+        """Return the scores of all sites."""
+        f = np.where(self.reached[1], self.bound, -self.bound)
+        f[self.contested] = np.clip(self.f.value[: len(self.contested)], -self.bound, self.bound)
+        return f
 
 
 @dataclass(frozen=True)
 class Cvxpy(Method):
-    """Minimise Σ mass·(z + Σ_j C[j]·(wrong[j] − z)₊) over u in [0, 1] and one z ≥ 0 for each row.
+    """Minimise Σ mass·(z + Σ_j C[j]·(wrong[j] − z)₊), where `wrong` is a soft error or a convex loss of the score.
 
-    The multipliers of the hinges are the attack. `backend` is any installed CVXPY solver.
+    The multipliers of the hinges are the attack. `backend` is any installed CVXPY solver; HiGHS has no cones, so
+    Clarabel stands in for it under a surrogate loss.
     """
 
     backend: str = "HIGHS"
@@ -27,30 +73,43 @@ class Cvxpy(Method):
     def __call__(self, task: Task) -> Answer:
         import cvxpy as cp
 
-        checks.one_of(self.backend, cp.installed_solvers(), "CVXPY backend")
-        form = task.stored_form(weight=20)
         scale = 1000 * max(task.arcs, 1)  # costs far above the solver's absolute tolerances
         u = cp.Variable(task.problem.n_sites, bounds=[0, 1])
-        cost, hinges, capacities = 0 * cp.sum(u), [], []
-        for rows in form:
-            z, excess = cp.Variable(len(rows.mass), nonneg=True), cp.Variable(rows.arcs, nonneg=True)
-            wrong = _picker(rows.matrix.indices, u.size) @ (1 - u if rows.label else u)
-            hinges.append(excess >= wrong - _picker(rows.row, z.size) @ z)
-            capacities.append(scale * rows.mass[rows.row] * rows.matrix.data)
-            cost += scale * rows.mass @ z + capacities[-1] @ excess
-        programme = cp.Problem(cp.Minimize(cost), hinges)
-        log.info("solving the linear programme on %s arcs", f"{task.arcs:,}")
-        programme.solve(solver=self.backend)
-        if u.value is None:
-            raise RuntimeError(f"{self.backend} stopped with status {programme.status}; try method 'cut'")
-        plans: list[Plan] = [
-            ArcPlan(np.clip(hinge.dual_value, 0, capacity) / np.maximum(capacity, 1e-300))
-            for hinge, capacity in zip(hinges, capacities, strict=True)
-        ]
-        soft = np.clip(u.value, 0, 1).round(9)
-        return Answer(task.filled(soft), plans, task.unreached)
+        blocks = [Hinges(cp, rows, 1 - u if rows.label else u) for rows in task.stored_form(MEMORY_WEIGHT)]
+        cost = sum((scale * block.rows.mass @ block.cost for block in blocks), 0 * cp.sum(u))
+        self.run(cp.Problem(cp.Minimize(cost), [block.constraint for block in blocks]), conic=False)
+        plans = [block.plan(scale * block.rows.mass) for block in blocks]
+        return Answer(task.filled(np.clip(u.value, 0, 1).round(9)), plans, task.unreached)
+
+    def levels(self, task: Task) -> Answer:
+        import cvxpy as cp
+
+        # Every strictly convex loss has a minimiser in the order of η̂, and its attack is optimal for all others.
+        loss = task.loss if isinstance(task.loss, ConvexLoss) and task.loss.strict else Logistic()
+        form, scale = task.stored_form(MEMORY_WEIGHT), task.problem.n_sites
+        scores = Scores(cp, loss, form, task.problem.n_sites)
+        blocks = [Hinges(cp, rows, scores.loss[rows.label]) for rows in form]
+        cost = sum(scale * block.rows.mass @ block.cost for block in blocks)
+        self.run(cp.Problem(cp.Minimize(cost), scores.constraints + [block.constraint for block in blocks]), conic=True)
+        f, free = scores.found(), ~scores.reached.any(axis=0)
+        logit = surrogate.calibrated(f, surrogate.exposure(form, f))
+        plans = [block.plan(scale * block.rows.mass) for block in blocks]
+        return Answer(task.problem.extended(logit, free), plans, free)
+
+    def run(self, programme: Any, conic: bool) -> None:
+        """Solve a programme with this backend. The certificate, not its status, judges the accuracy."""
+        import cvxpy as cp
+
+        backend = checks.one_of(self.backend, cp.installed_solvers(), "CVXPY backend")
+        backend = "CLARABEL" if conic and backend == "HIGHS" else backend
+        log.info("solving a convex programme with %s", backend)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            programme.solve(solver=backend, **(_CLARABEL if backend == "CLARABEL" else {}))
+        if programme.variables()[0].value is None:
+            raise RuntimeError(f"{backend} stopped with status {programme.status}; try method 'cut'")
 
 
-def _picker(index: np.ndarray, size: int) -> sparse.csr_array:
+def picker(index: np.ndarray, size: int) -> sparse.csr_array:
     """Return the matrix of x ↦ x[index]."""
     return sparse.csr_array((np.ones(len(index)), index, np.arange(len(index) + 1)), (len(index), size))
