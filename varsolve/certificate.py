@@ -5,24 +5,20 @@ pays at least the smaller of the two masses that arrive at each site. This is th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from varsolve.rows import Rows
 
 
-@dataclass(frozen=True, eq=False)
-class Attack:
-    """The mass of each class that a feasible attack brings to each site."""
+class Arcs(NamedTuple):
+    """Row `row[k]` sends the share `share[k]` of its mass to site `site[k]`."""
 
-    p0: np.ndarray
-    p1: np.ndarray
-
-    @property
-    def lower_bound(self) -> float:
-        """Σ min(p0, p1): no classifier has a lower risk."""
-        return float(np.minimum(self.p0, self.p1).sum())
+    row: np.ndarray
+    site: np.ndarray
+    share: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +34,11 @@ class ArcPlan:
         mass = _affordable(rows, np.bincount(stored.row, flow, len(rows.mass)))
         return np.bincount(stored.matrix.indices, mass[stored.row] * flow, stored.matrix.shape[1])
 
+    def parts(self, rows: Rows) -> tuple[None, Arcs]:
+        """Return the plan as no ramp, and a list of the arcs in use."""
+        stored, k = rows.stored(), np.flatnonzero(self.used > 0)
+        return None, Arcs(stored.row[k], stored.matrix.indices[k], stored.matrix.data[k] * np.minimum(self.used[k], 1))
+
 
 @dataclass(frozen=True, eq=False)
 class RampPlan:
@@ -51,6 +52,16 @@ class RampPlan:
         offset, level = self.offset.astype(float), self.level.astype(float)
         return rows.received(offset, level, _affordable(rows, rows.sent(offset, level)[0]))[0]
 
+    def parts(self, rows: Rows) -> tuple["RampPlan", Arcs]:
+        """Return the plan as a ramp, and no other arcs."""
+        return self, Arcs(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))
+
+    def shares(self, row: np.ndarray, site: np.ndarray) -> np.ndarray:
+        """Return the share of its capacity that each of these arcs carries."""
+        from varsolve.loops import ramp  # loads numba
+
+        return ramp(self.offset[row].astype(float) + self.level[site])
+
 
 @dataclass(frozen=True, eq=False)
 class PatchedPlan:
@@ -63,18 +74,48 @@ class PatchedPlan:
 
     def deliver(self, rows: Rows) -> np.ndarray:
         """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
-        from varsolve.loops import ramp
-
         offset, level = self.base.offset.astype(float), self.base.level.astype(float)
-        if np.bincount(self.order).max(initial=0) > 1:
-            raise ValueError("a plan may patch each row only once")
-        i, j, weight = rows.on_ramp(offset, level, self.order, self.limit)
-        change = weight * (np.clip(self.used, 0, 1) - ramp(offset[i] + level[j]))
+        i, j, change = self.parts(rows)[1]
         mass = _affordable(rows, rows.sent(offset, level)[0] + np.bincount(i, change, len(offset)))
         return np.maximum(rows.received(offset, level, mass)[0] + np.bincount(j, mass[i] * change, len(level)), 0)
 
+    def parts(self, rows: Rows) -> tuple[RampPlan, Arcs]:
+        """Return the plan as a ramp, and what to add to it on the arcs where they differ."""
+        if np.bincount(self.order).max(initial=0) > 1:
+            raise ValueError("a plan may patch each row only once")
+        offset, level = self.base.offset.astype(float), self.base.level.astype(float)
+        i, j, weight = rows.on_ramp(offset, level, self.order, self.limit)
+        change = weight * (np.clip(self.used, 0, 1) - self.base.shares(i, j))
+        k = np.flatnonzero(change)
+        return self.base, Arcs(i[k], j[k].astype(np.int32), change[k])
+
 
 Plan = ArcPlan | RampPlan | PatchedPlan
+
+
+@dataclass(frozen=True, eq=False)
+class Attack:
+    """The mass of each class that a feasible attack brings to each site, by `plans` on the blocks of `form`.
+
+    A row need not send all its mass. `attacks.FullAttack` sends the rest, within the capacities of `room`.
+    """
+
+    p0: np.ndarray
+    p1: np.ndarray
+    form: Sequence[Rows] = ()
+    plans: Sequence[Plan] = ()
+    room: Sequence[Rows] = ()
+
+    @property
+    def lower_bound(self) -> float:
+        """Σ min(p0, p1): no classifier has a lower risk."""
+        return float(np.minimum(self.p0, self.p1).sum())
+
+    def widened(self, form: Sequence[Rows]) -> "Attack":
+        """Return the same attack on a normal form with the same rows, whose capacities are no smaller."""
+        if not all(isinstance(plan, ArcPlan) for plan in self.plans):
+            raise ValueError("a ramp would grow with the capacities, so only plans of stored arcs can be widened")
+        return replace(self, room=form)
 
 
 def _affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:
@@ -87,4 +128,4 @@ def certify(form: Sequence[Rows], plans: Sequence[Plan], n_sites: int) -> Attack
     arrived = np.zeros((2, n_sites))
     for rows, plan in zip(form, plans, strict=True):
         arrived[rows.label] += plan.deliver(rows)
-    return Attack(*arrived)
+    return Attack(arrived[0], arrived[1], form, plans, room=form)
