@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from varsolve import checks
-from varsolve.certificate import Attack
+from varsolve.attacks import FullAttack
 from varsolve.errors import InputError
+from varsolve.geometry import Ball
 from varsolve.hypotheses.base import Classifier, as_hypothesis
 from varsolve.io.files import read_npz, replacing
 from varsolve.losses import Loss, ZeroOne, as_loss, probability
@@ -64,7 +65,7 @@ class Solution:
     free: np.ndarray  # (n,) sites whose label the risk does not decide
     mass: np.ndarray  # (2, n) the mass of each class that sits on each site
     lost: np.ndarray  # (2, n) the part of it that counts towards the risk
-    attack: Attack | None  # None if something else proves the bound
+    attack: FullAttack | None  # None if something else proves the bound
     history: list[tuple[str, float]]
 
     sampled: bool = False  # whether `risk` comes from a quadrature of the kernel
@@ -201,7 +202,8 @@ class Solution:
         layout: Any = self.layout  # every kind is a dataclass
         arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {f"layout.{field.name}": getattr(layout, field.name) for field in fields(layout)}
-        arrays |= vars(self.attack) if self.attack else {}
+        if self.attack:
+            arrays |= {f"attack.{name}": value for name, value in self.attack.arrays().items()}
         if self.levels:
             arrays |= {f"levels.{name}": value for name, value in vars(self.levels).items()}
         if self.classifier:
@@ -232,16 +234,20 @@ def load_solution(dir: str | PathLike[str], hypothesis: Any = None) -> Solution:
         summary |= {"notes": tuple(summary["notes"])}
         summary["standard_risk"] = math.inf if summary["standard_risk"] is None else summary["standard_risk"]
         summary |= {name: stored[name] for name in _ARRAYS}
-        layout = {key: value[()] for key, value in _section(stored, "layout.").items()}
+        layout = KINDS[header["layout"]](**{key: value[()] for key, value in _section(stored, "layout.").items()})
+        ball = None if summary["eps"] is None else Ball(summary["eps"], summary["norm"], summary["closed"])
+        attack = _section(stored, "attack.")
         return Solution(
             **summary,
-            layout=KINDS[header["layout"]](**layout),
-            attack=Attack(stored["p0"], stored["p1"]) if "p0" in stored else None,
+            layout=layout,
+            attack=FullAttack.restored(attack, layout, ball, summary["classes"], None) if attack else None,
             levels=Levels(**levels) if (levels := _section(stored, "levels.")) else None,
             history=[(stage, value) for stage, value in header["history"]],
             classifier=_restored(summary["hypothesis"], hypothesis, _section(stored, "classifier.")),
         )
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a varsolve solution, or is damaged ({error})") from None
 
 

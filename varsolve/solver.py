@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from varsolve import checks
+from varsolve.attacks import FullAttack
 from varsolve.discretize import Model, Request, discretize
 from varsolve.engines.base import Method, Warm
 from varsolve.engines.cut import Cut
@@ -188,7 +189,7 @@ class Setup:
             free=outcome.free,
             mass=discrete.mass,
             lost=lost,
-            attack=bound.attack,
+            attack=FullAttack.of(outcome.model.real(bound.attack), outcome.sites, problem) if bound.attack else None,
             history=outcome.history,
             sampled=outcome.model.sampled,
             notes=outcome.model.notes,

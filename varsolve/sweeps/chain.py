@@ -73,7 +73,8 @@ class Chain:
         task = Task(model.problem, Objective(EssSup(), request.objective.modified), request.tol, request.limits)
         attack: Attack | None
         if setup.problem.kernel.name in ("uniform", "gaussian") and _same_sites(sites, adversarial.layout):
-            self.mesh_limit, labels, attack = adversarial.risk, adversarial.labels > 0, adversarial.attack
+            self.mesh_limit, labels = adversarial.risk, adversarial.labels > 0
+            attack = Attack(full.p0, full.p1) if (full := adversarial.attack) else None
         else:
             _, labels, attack = minimise(replace(task, warm=copy(self.warm)), Cut())
             self.mesh_limit = task.objective.risk(task.problem, labels)
