@@ -1,8 +1,6 @@
 """The result of a solve: a classifier, its risk, and the proof."""
 
-import json
 import math
-import operator
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
@@ -13,19 +11,18 @@ import numpy as np
 from varsolve import checks
 from varsolve.attacks import FullAttack
 from varsolve.errors import InputError
-from varsolve.geometry import Ball
-from varsolve.hypotheses.base import Classifier, as_hypothesis
-from varsolve.io.files import read_npz, replacing
+from varsolve.hypotheses.base import Classifier
 from varsolve.losses import Loss, ZeroOne, as_loss, probability
-from varsolve.sites import KINDS, Sites
+from varsolve.origin import Origin
+from varsolve.sites import Sites
 from varsolve.surrogate import Levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FORMAT_VERSION = 1
-_ARRAYS = ("labels", "u", "free", "mass", "lost")
-_DETAILS = (*_ARRAYS, "layout", "attack", "history", "classifier", "levels")
+ARRAYS = ("labels", "u", "free", "mass", "lost")
+_DETAILS = (*ARRAYS, "layout", "attack", "history", "classifier", "levels", "origin")
+DERIVED = ("gap", "status", "excess", "data")  # in the summary, but no fields
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +70,7 @@ class Solution:
     optimum: float | None = None  # with a hypothesis, the least risk found among all classifiers
     classifier: Classifier | None = None  # with a hypothesis, its member that `predict` evaluates
     levels: Levels | None = None  # under a surrogate loss
+    origin: Origin | None = None  # the table or array that the points came from
     notes: tuple[str, ...] = ()
 
     @property
@@ -156,6 +154,8 @@ class Solution:
         )
 
     def _points(self, X: Any) -> np.ndarray:
+        if self.origin:
+            return self.origin.coordinates(X)
         X, d = checks.lengths(X, "X"), max(self.layout.dimension, 1)
         X = X.reshape(len(X), math.prod(X.shape[1:])) if X.ndim > 1 else X.reshape((-1, 1) if d == 1 else (1, -1))
         if X.shape[1] != d:
@@ -190,77 +190,14 @@ class Solution:
         figures |= {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _DETAILS}
         return figures | {
             "excess": self.excess,
+            "data": self.origin and self.origin.summary(),
             "standard_risk": self.standard_risk if self.standard_risk < math.inf else None,  # JSON has no infinity
             "norm": self.norm and ("inf" if self.norm == math.inf else int(self.norm)),
         }
 
     def save(self, dir: str | PathLike[str]) -> Path:
         """Write `solution.npz` and `summary.json` into a folder, each whole or not at all, and return the folder."""
-        folder = Path(dir)
-        folder.mkdir(parents=True, exist_ok=True)
-        kind = next(name for name, kind in KINDS.items() if isinstance(self.layout, kind))
-        layout: Any = self.layout  # every kind is a dataclass
-        arrays: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
-        arrays |= {f"layout.{field.name}": getattr(layout, field.name) for field in fields(layout)}
-        if self.attack:
-            arrays |= {f"attack.{name}": value for name, value in self.attack.arrays().items()}
-        if self.levels:
-            arrays |= {f"levels.{name}": value for name, value in vars(self.levels).items()}
-        if self.classifier:
-            arrays |= {f"classifier.{name}": value for name, value in self.classifier.arrays().items()}
-        header = json.dumps({"summary": self.summary(), "layout": kind, "history": self.history})
-        with replacing(folder / "solution.npz") as file:
-            np.savez(file, format_version=FORMAT_VERSION, header=header, **arrays)
-        with replacing(folder / "summary.json") as file:
-            file.write(json.dumps({"format_version": FORMAT_VERSION} | self.summary(), indent=2).encode() + b"\n")
-        return folder
+        from varsolve.io.solutions import save_solution
 
-
-def load_solution(dir: str | PathLike[str], hypothesis: Any = None) -> Solution:
-    """Read the solution that `Solution.save` wrote into a folder.
-
-    The file holds a network's weights but no code, so that needs a module of the same layers as `hypothesis`.
-    """
-    path = Path(dir) / "solution.npz" if Path(dir).is_dir() else Path(dir)
-    stored = read_npz(path)
-    try:
-        if (version := operator.index(stored["format_version"])) != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, but this varsolve reads {FORMAT_VERSION}; upgrade it"
-            )
-        header = json.loads(str(stored["header"]))
-        summary = {key: value for key, value in header["summary"].items() if key not in ("gap", "status", "excess")}
-        summary |= {"norm": summary["norm"] and float(summary["norm"]), "classes": tuple(summary["classes"])}
-        summary |= {"notes": tuple(summary["notes"])}
-        summary["standard_risk"] = math.inf if summary["standard_risk"] is None else summary["standard_risk"]
-        summary |= {name: stored[name] for name in _ARRAYS}
-        layout = KINDS[header["layout"]](**{key: value[()] for key, value in _section(stored, "layout.").items()})
-        ball = None if summary["eps"] is None else Ball(summary["eps"], summary["norm"], summary["closed"])
-        attack = _section(stored, "attack.")
-        return Solution(
-            **summary,
-            layout=layout,
-            attack=FullAttack.restored(attack, layout, ball, summary["classes"], None) if attack else None,
-            levels=Levels(**levels) if (levels := _section(stored, "levels.")) else None,
-            history=[(stage, value) for stage, value in header["history"]],
-            classifier=_restored(summary["hypothesis"], hypothesis, _section(stored, "classifier.")),
-        )
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not a varsolve solution, or is damaged ({error})") from None
-
-
-def _section(stored: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
-    return {key.removeprefix(prefix): value for key, value in stored.items() if key.startswith(prefix)}
-
-
-def _restored(name: str | None, hypothesis: Any, arrays: dict[str, np.ndarray]) -> Classifier | None:
-    if name == "network" and hypothesis is None:
-        raise InputError("this solution is a network; give a module of the same layers as hypothesis")
-    classifier = (
-        None if name is None and hypothesis is None else as_hypothesis(name if hypothesis is None else hypothesis)
-    )
-    if classifier and classifier.name != name:
-        raise InputError(f"hypothesis has no effect on this solution, which is {name or 'over all classifiers'}")
-    return classifier and classifier.restored(arrays)
+        save_solution(self, Path(dir))
+        return Path(dir)

@@ -157,6 +157,7 @@ class Setup:
         risk = float(lost.sum())
         standard_risk = discrete.standard_risk(labels)
         ball = problem.ball
+        attack = bound.attack if request.maximum else bound.attack and outcome.model.real(bound.attack)
         solution = Solution(
             risk=risk,
             lower_bound=bound.value,
@@ -189,9 +190,10 @@ class Setup:
             free=outcome.free,
             mass=discrete.mass,
             lost=lost,
-            attack=FullAttack.of(outcome.model.real(bound.attack), outcome.sites, problem) if bound.attack else None,
+            attack=FullAttack.of(attack, outcome.sites, problem) if attack else None,
             history=outcome.history,
             sampled=outcome.model.sampled,
+            origin=problem.origin,
             notes=outcome.model.notes,
         )
         if (levels := outcome.levels) and request.loss:

@@ -71,10 +71,6 @@ class Model:
         """Return this model for another level p, or None if its sites depend on p."""
         return self
 
-    def real(self, attack: Attack) -> Attack:
-        """Return an attack that is also one on the continuum, given the optimal one of the discrete problem."""
-        return attack
-
     def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
         """Return the labels and sites of a classifier on the whole space, with no more risk than `labels`."""
         return labels, self.problem.sites

@@ -13,7 +13,7 @@ import numpy as np
 from varsolve.discretize import discretize
 from varsolve.errors import InputError
 from varsolve.hypotheses.base import Classifier
-from varsolve.solution import load_solution
+from varsolve.io.solutions import load_solution
 from varsolve.solver import Setup
 from varsolve.sweeps.result import FORMAT_VERSION, SweepPoint, write_json
 

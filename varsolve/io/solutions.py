@@ -1,0 +1,110 @@
+"""Saved solutions. `docs/formats.md` describes the file."""
+
+import json
+import math
+import operator
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from varsolve.attacks import FullAttack
+from varsolve.errors import InputError
+from varsolve.geometry import Ball
+from varsolve.hypotheses.base import Classifier, as_hypothesis
+from varsolve.io.files import read_npz, replacing
+from varsolve.origin import Origin
+from varsolve.sites import KINDS
+from varsolve.solution import ARRAYS, DERIVED, Solution
+from varsolve.surrogate import Levels
+
+FORMAT_VERSION = 1
+
+
+def save_solution(solution: Solution, folder: Path) -> None:
+    """Write `solution.npz` and `summary.json` into a folder, each whole or not at all."""
+    layout: Any = solution.layout  # every kind is a dataclass
+    sections = {
+        "layout": {field.name: getattr(layout, field.name) for field in fields(layout)},
+        "levels": vars(solution.levels) if solution.levels else {},
+        **{name: part.arrays() for name in ("attack", "classifier", "origin") if (part := getattr(solution, name))},
+    }
+    arrays: dict[str, Any] = {name: getattr(solution, name) for name in ARRAYS}
+    arrays |= {f"{section}.{name}": value for section, part in sections.items() for name, value in part.items()}
+    kind, summary = next(name for name, kind in KINDS.items() if type(layout) is kind), solution.summary()
+    header = json.dumps({"summary": summary, "layout": kind, "history": solution.history, "arrays": list(arrays)})
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(folder / "solution.npz") as file:
+        np.savez(file, format_version=FORMAT_VERSION, header=header, **arrays)
+    with replacing(folder / "summary.json") as file:
+        file.write(json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2).encode() + b"\n")
+
+
+def load_solution(dir: str | PathLike[str], hypothesis: Any = None) -> Solution:
+    """Read the solution that `Solution.save` wrote into a folder.
+
+    The file holds a network's weights but no code, so that needs a module of the same layers as `hypothesis`.
+    """
+    path = Path(dir) / "solution.npz" if Path(dir).is_dir() else Path(dir)
+    stored = read_npz(path)
+    try:
+        if (version := operator.index(stored["format_version"])) != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, but this varsolve reads {FORMAT_VERSION}; upgrade it"
+            )
+        return _checked(_solution(stored, hypothesis))
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not a varsolve solution, or is damaged ({error})") from None
+
+
+def _solution(stored: dict[str, np.ndarray], hypothesis: Any) -> Solution:
+    def section(name: str) -> dict[str, np.ndarray]:
+        return {key.removeprefix(f"{name}."): value for key, value in stored.items() if key.startswith(f"{name}.")}
+
+    header = json.loads(str(stored["header"]))
+    if missing := set(header["arrays"]) - stored.keys():
+        raise ValueError(f"{min(missing)} is missing")
+    figures = {key: value for key, value in header["summary"].items() if key not in DERIVED}
+    figures |= {key: tuple(figures[key]) for key in ("classes", "notes")}
+    figures |= {name: stored[name] for name in ARRAYS}
+    figures["norm"] = figures["norm"] and float(figures["norm"])
+    figures["standard_risk"] = math.inf if figures["standard_risk"] is None else figures["standard_risk"]
+    layout = KINDS[header["layout"]](**{key: value[()] for key, value in section("layout").items()})
+    ball = None if figures["eps"] is None else Ball(figures["eps"], figures["norm"], figures["closed"])
+    origin = Origin.restored(arrays) if (arrays := section("origin")) else None
+    attack = section("attack")
+    return Solution(
+        **figures,
+        layout=layout,
+        origin=origin,
+        attack=FullAttack.restored(attack, layout, ball, figures["classes"], origin) if attack else None,
+        levels=Levels(**arrays) if (arrays := section("levels")) else None,
+        history=[(stage, value) for stage, value in header["history"]],
+        classifier=_classifier(figures["hypothesis"], hypothesis, section("classifier")),
+    )
+
+
+def _checked(solution: Solution) -> Solution:
+    """Return the solution if its parts belong together. The archive's checksums have vouched for each one."""
+    arrays = {name: getattr(solution, name) for name in ARRAYS} | (vars(solution.levels) if solution.levels else {})
+    for name, array in arrays.items():
+        if array.shape not in [(len(solution.labels),), (2, len(solution.labels))] or np.isnan(array).any():
+            raise ValueError(f"{name} does not fit the sites")
+    if not np.isin(solution.labels, (0, 1)).all() or len(solution.classes) != 2 or math.isnan(solution.gap):
+        raise ValueError("it holds no classifier of two classes")
+    return solution
+
+
+def _classifier(name: str | None, hypothesis: Any, arrays: dict[str, np.ndarray]) -> Classifier | None:
+    if name is None and hypothesis is None:
+        return None
+    if name == "network" and hypothesis is None:
+        raise InputError("this solution is a network; give a module of the same layers as hypothesis")
+    classifier = as_hypothesis(name if hypothesis is None else hypothesis)
+    if classifier.name != name:
+        raise InputError(f"hypothesis has no effect on this solution, which is {name or 'over all classifiers'}")
+    return classifier.restored(arrays)
