@@ -1,6 +1,7 @@
-"""Balls, and how much of a ball lies in a box."""
+"""Balls: points in them, and how much of one lies in a box or in another."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -58,6 +59,50 @@ def lattice_points(axes: list[np.ndarray]) -> np.ndarray:
 def ball_volume(d: int, norm: float) -> float:
     """Return the volume of the unit ball."""
     return (2 * math.gamma(1 + 1 / norm)) ** d / math.gamma(1 + d / norm)
+
+
+class BallPoints:
+    """A scrambled Sobol sequence that is uniform in the open unit ball. Past Sobol's dimensions it is random."""
+
+    def __init__(self, d: int, norm: float, seed: int = 0) -> None:
+        from scipy.stats import qmc
+
+        self.norm, self.width, self.random = norm, d + (norm < math.inf), np.random.default_rng(seed)
+        self.sobol = qmc.Sobol(self.width, seed=seed) if self.width <= qmc.Sobol.MAXDIM else None
+
+    def take(self, count: int) -> np.ndarray:
+        """Return the next `count` points."""
+        from scipy.special import ndtri
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The balance properties")  # any count is unbiased
+            u = (
+                self.sobol.random(count)
+                if self.sobol
+                else self.random.integers(2**30, size=(count, self.width)) / 2**30
+            )
+        u += 2.0**-31  # the middle of a cell of 30 bits is never 0, ½ or 1
+        if self.norm == math.inf:
+            return 2 * u - 1
+        radius, u = u[:, 0] ** (1 / (self.width - 1)), u[:, 1:]
+        z = ndtri(u) if self.norm == 2 else np.sign(0.5 - u) * np.log1p(-abs(2 * u - 1))  # normal, or Laplace
+        return z * (radius / length(z, self.norm))[:, None]
+
+
+def overlap(shift: np.ndarray, norm: float) -> np.ndarray:
+    """Return the share of the unit ball that its copy covers when moved by each `shift`, of shape (n, d).
+
+    For ℓ1 from 3 dimensions on, this is only a lower bound: the largest ball that fits into both.
+    """
+    d = shift.shape[1]
+    if norm == math.inf or (norm, d) == (1, 2):  # in the plane, the ℓ1 ball is a turned square
+        return np.maximum(1 - abs(shift if norm == math.inf else shift @ [[1, 1], [1, -1]]) / 2, 0).prod(axis=1)
+    half = np.minimum(length(shift, norm) / 2, 1)
+    if norm == 1 or d == 1:
+        return (1 - half) ** d
+    from scipy.special import betainc
+
+    return betainc((d + 1) / 2, 0.5, (1 - half) * (1 + half))  # twice the cap beyond the bisector
 
 
 def volume_in_boxes(lo: np.ndarray, hi: np.ndarray, norm: float) -> np.ndarray:

@@ -21,6 +21,36 @@ class Kernel:
     def __init__(self, density: Callable[[np.ndarray], Any] | None = None) -> None:
         self.density = density
 
+    @property
+    def fills_ball(self) -> bool:
+        """Whether the density is known to be positive on the whole ball, so that geometry alone gives its support."""
+        return self.density is None
+
+    @property
+    def uniform(self) -> bool:
+        """Whether m_x is the uniform distribution on the ball."""
+        return self.density is None and not self.on_data
+
+    def at(self, z: np.ndarray) -> np.ndarray:
+        """Return the density, not normalised, at displacements z of shape (n, d) in the unit ball."""
+        if self.density is None:
+            return np.ones(len(z))
+        value = checks.masses(self.density(z), "the kernel")
+        if value.shape != (len(z),):
+            raise InputError("a kernel must map displacements of shape (n, d) to n densities")
+        return value
+
+    def draws(self, count: int, d: int, norm: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """Return `count` Sobol points in the unit ball, and their probabilities under the density.
+
+        >>> z, weight = Uniform().draws(1024, 5, norm=2)
+        >>> round(float(weight @ np.square(z).sum(axis=1)), 3)  # 5/7
+        0.714
+        """
+        z = geometry.BallPoints(d, norm, seed).take(count)
+        weight = self.at(z)
+        return z, weight / checks.number(weight.sum(), "the kernel's mass on the ball")
+
     def sample(self, lo: np.ndarray, hi: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the least density on the part of the unit ball in each box, from 3^d nodes."""
         if self.density is None:
@@ -30,9 +60,7 @@ class Kernel:
         for node, weight in zip(*(geometry.lattice_points([x] * lo.shape[1]) for x in (nodes, weights)), strict=True):
             z = lo + (hi - lo) * (node + 1) / 2
             radius = geometry.length(z, norm)
-            value = checks.masses(self.density(z / np.maximum(radius * (1 + 1e-9), 1)[:, None]), "the kernel")
-            if value.shape != (len(z),):
-                raise InputError("a kernel must map displacements of shape (n, d) to n densities")
+            value = self.at(z / np.maximum(radius * (1 + 1e-9), 1)[:, None])
             counts = weight.prod() * np.where(radius < 1, 1, 1e-9)  # nodes outside count only if none is inside
             total, covered, least = total + counts * value, covered + counts, np.minimum(least, value)
         return total / covered, least
@@ -63,6 +91,7 @@ class Gaussian(Kernel):
     """N(x, (σε)² I), cut off at the ball."""
 
     name = "gaussian"
+    fills_ball = True
 
     def __init__(self, sigma: float = 0.5) -> None:
         self.sigma = checks.number(sigma, "sigma")
