@@ -45,6 +45,15 @@ def one_of(value: Any, options: Collection[str], what: str) -> str:
     raise unknown(value, options, what)
 
 
+def keys(table: Collection[str], allowed: Collection[str], required: Collection[str] = (), what: str = "key") -> None:
+    """Refuse a key that is not allowed, and a required one that is missing."""
+    for key in table:
+        one_of(key, allowed, what)
+    for key in required:
+        if key not in table:
+            raise InputError(f"the {what} {key!r} is missing")
+
+
 def number(value: Any, what: str, *, zero: bool = False) -> float:
     """Return a finite positive float, or with `zero` a non-negative one."""
     try:

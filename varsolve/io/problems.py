@@ -1,4 +1,4 @@
-"""Problem files (TOML) and data files (.npz). `docs/formats.md` describes both."""
+"""Problem files, in TOML. `docs/formats.md` describes them."""
 
 import inspect
 import tomllib
@@ -12,7 +12,8 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.errors import InputError, concerning
-from varsolve.io.files import read_npz
+from varsolve.io.data import CHOICES, load_data, refuse_unused
+from varsolve.io.files import read_bytes
 from varsolve.io.shapes import SHAPES
 from varsolve.problem import DensityFunction, Problem
 
@@ -20,6 +21,8 @@ FORMAT_VERSION = 1
 PERTURBATION = ("eps", "norm", "closed", "kernel")
 SETTINGS = ("psi", "p", "objective", "loss", "method", "tol", "mesh", "cells_per_eps")
 _KEYS = ("version", "description", "classes", "bounds", "density", "atom", *PERTURBATION, *SETTINGS)
+_DATA = (".npz", ".csv", ".tsv", ".dat", ".data")
+_BYTES_PER_BYTE = 40  # the memory that parsed TOML takes
 
 
 def named_problems() -> dict[str, Path]:
@@ -29,32 +32,32 @@ def named_problems() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def load_problem(name_or_path: str | PathLike[str], **perturbation: Any) -> Problem:
-    """Return a named problem, or the one in a .toml or .npz file.
+def load_problem(name_or_path: str | PathLike[str], *, max_memory: float | None = None, **options: Any) -> Problem:
+    """Return a named problem, or the one in a .toml file, an .npz file or a table.
 
-    `eps`, `norm`, `closed` and `kernel` replace the file's own. An .npz has none, so it needs `eps`.
+    `eps`, `norm`, `closed` and `kernel` replace a problem file's own. A data file needs `eps`, and takes the options of
+    `Problem.from_csv`.
     """
     path, named = Path(name_or_path), named_problems()
     if isinstance(name_or_path, str) and (name_or_path in named or not (path.suffix or path.is_file())):
         path = named[checks.one_of(name_or_path, named, "problem")]
-    perturbation = {key: value for key, value in perturbation.items() if value is not None}
-    _check_keys(perturbation, PERTURBATION)
-    if path.suffix.lower() == ".npz":
-        content, build = read_npz(path), _from_arrays
-    else:
-        content, build = _read_toml(path), _from_table
+    checks.keys(options, PERTURBATION + CHOICES, what="option")
+    options = {key: value for key, value in options.items() if value is not None}
+    if path.suffix.lower() in _DATA:
+        return load_data(path, max_memory, **options)
+    refuse_unused(options, CHOICES, "a problem file, only on --data")
+    content = _read_toml(path, max_memory)
     with concerning(path.name):
-        return replace(build(content, perturbation), name=path.stem)
+        return replace(_from_table(content, options), name=path.stem)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path, max_memory: float | None) -> dict[str, Any]:
+    content = read_bytes(path, max_memory, _BYTES_PER_BYTE)
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
@@ -64,23 +67,7 @@ def _check_keys(
     for key in table:
         if where and key in _KEYS and key not in allowed:
             raise InputError(f"the key {key!r} is inside a {where}table; move it above the first table")
-        checks.one_of(key, allowed, f"{where}key")
-    for key in required:
-        if key not in table:
-            raise InputError(f"the {where}key {key!r} is missing")
-
-
-def _from_arrays(content: dict[str, Any], perturbation: dict[str, Any]) -> Problem:
-    if "eps" not in perturbation:
-        raise InputError("eps is needed, in the units of the data")
-    points, cells = ("X", "y", "weights"), ("rho0", "rho1", "bounds")
-    on_mesh = any(key in content for key in cells)
-    _check_keys(content, points + cells, cells if on_mesh else points[:2])
-    if not on_mesh:
-        return Problem.from_points(**content, **perturbation)
-    if any(key in content for key in points):
-        raise InputError("an .npz holds either X, y and weights, or rho0, rho1 and bounds, not both")
-    return Problem.from_densities(**content, **perturbation)
+    checks.keys(table, allowed, required, f"{where}key")
 
 
 def _from_table(content: dict[str, Any], perturbation: dict[str, Any]) -> Problem:
