@@ -29,27 +29,27 @@ def minimise_maximum(task: Task, engine: Cvxpy) -> tuple[surrogate.Levels, Attac
     moving = [[rows.capacities(share, p, own=False) for share, p in terms] for rows in points]
     scores = Scores(cp, loss, [*staying, *(rows for blocks in moving for rows in blocks)], n)
 
-    cost, hinges, stays, moves = 0, [], [], []
+    cost, constraints, moves = 0, list(scores.constraints), []
     for rows, blocks in zip(points, moving, strict=True):
         paid = cp.Variable(len(rows.mass))
-        hinges.append([Hinges(cp, block, scores.loss[rows.label]) for block in blocks])
-        stays.append(paid >= picker(rows.site, n) @ scores.loss[rows.label])
-        moves.append(paid >= sum(share * block.cost for (share, _), block in zip(terms, hinges[-1], strict=True)))
+        wrong = scores.loss[rows.label]
+        hinges = [Hinges(cp, block, wrong) for block in blocks]
+        constraints += [paid >= picker(rows.site, n) @ wrong, *(block.constraint for block in hinges)]
+        moves.append(paid >= sum(share * block.cost for (share, _), block in zip(terms, hinges, strict=True)))
         cost += n * rows.mass @ paid
-    constraints = [*scores.constraints, *stays, *moves, *(block.constraint for blocks in hinges for block in blocks)]
-    engine.run(cp.Problem(cp.Minimize(cost), constraints), conic=True)
+    engine.run(cp.Problem(cp.Minimize(cost), constraints + moves), conic=True)
 
-    free = ~scores.reached.any(axis=0)
+    free = scores.free
     logit = task.problem.extended(loss.logit(scores.found()), free)
     f = np.where(free, loss.minimiser(logit), scores.found())
     form, exposure = [], np.zeros((2, n))
-    for home, blocks, move in zip(staying, hinges, moves, strict=True):
+    for home, blocks, move in zip(staying, moving, moves, strict=True):
         moved = np.clip(move.dual_value, 0, n * home.mass) / (n * home.mass)
-        form += [_scaled(home, 1 - moved), *(_scaled(block.rows, moved) for block in blocks)]
+        form += [_scaled(home, 1 - moved), *(_scaled(block, moved) for block in blocks)]
         # The best reply to f moves a point if that costs more than leaving it.
-        cvar = sum(block.rows.mass * surrogate.row_losses(block.rows, loss, f) for block in blocks)
+        cvar = sum(block.mass * surrogate.row_losses(block, loss, f) for block in blocks)
         goes = cvar > home.mass * loss(home.sign * f[home.site])
-        exposure += surrogate.exposure([_scaled(home, ~goes), *(_scaled(block.rows, goes) for block in blocks)], f)
+        exposure += surrogate.exposure([_scaled(home, ~goes), *(_scaled(block, goes) for block in blocks)], f)
     attack = certify(form, optimal_levels(form, n).plans, n)  # exact for these shares, unlike the solver's multipliers
     return surrogate.Levels(logit, f, exposure, np.stack([attack.p0, attack.p1])), attack, free
 

@@ -46,6 +46,7 @@ class Scores:
         for rows in form:
             self.reached[rows.label, rows.matrix.indices[rows.mass[rows.row] > 0]] = True
         self.contested = np.flatnonzero(self.reached.all(axis=0))
+        self.free = self.reached.sum(axis=0) == 0
         count = max(len(self.contested), 1)  # CVXPY has no empty variables
         self.f, ceiling = cp.Variable(count, bounds=[-loss.bound, loss.bound]), cp.Variable((2, count))
         self.constraints = [ceiling[k] >= loss.expression(cp, (2 * k - 1) * self.f) for k in (0, 1)]
@@ -91,7 +92,7 @@ class Cvxpy(Method):
         blocks = [Hinges(cp, rows, scores.loss[rows.label]) for rows in form]
         cost = sum(scale * block.rows.mass @ block.cost for block in blocks)
         self.run(cp.Problem(cp.Minimize(cost), scores.constraints + [block.constraint for block in blocks]), conic=True)
-        f, free = scores.found(), ~scores.reached.any(axis=0)
+        f, free = scores.found(), scores.free
         logit = surrogate.calibrated(f, surrogate.exposure(form, f))
         plans = [block.plan(scale * block.rows.mass) for block in blocks]
         return Answer(task.problem.extended(logit, free), plans, free)
