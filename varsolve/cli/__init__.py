@@ -15,7 +15,13 @@ from typing import NoReturn
 from varsolve.errors import InputError, LimitError
 from varsolve.text import printable
 
-_MODULES = ("solve", "sweep", "figures", "net")  # each registers its commands, and imports the library only to run one
+_MODULES = (
+    "solve",
+    "sweep",
+    "predict",
+    "figures",
+    "net",
+)  # each registers its commands, and imports the library only to run one
 
 
 class _Parser(argparse.ArgumentParser):

@@ -39,5 +39,5 @@ def needs_cells(problem: Problem, psi: Psi) -> bool:
     if problem.ball is None or problem.densities is not None or problem.ball.eps == 0:
         return False
     sees_edge = problem.kernel.on_data and problem.ball.closed  # through the atoms on it
-    fills_ball = isinstance(psi, Adversarial) or (problem.kernel.name != "custom" and not sees_edge)
+    fills_ball = isinstance(psi, Adversarial) or (problem.kernel.fills_ball and not sees_edge)
     return not (psi.sees_only_support and fills_ball)
