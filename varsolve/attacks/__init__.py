@@ -9,16 +9,19 @@ import numpy as np
 from scipy import sparse
 
 from varsolve import checks
+from varsolve.attacks import placing
 from varsolve.attacks.flow import Flow
-from varsolve.attacks.placing import place
 from varsolve.certificate import Attack
 from varsolve.errors import InputError
 from varsolve.geometry import Ball
-from varsolve.limits import Limits
+from varsolve.limits import Limits, rounded_down
+from varsolve.origin import Origin
 from varsolve.problem import Problem
-from varsolve.sites import Sites
+from varsolve.sites import Grid, Sites
 
 __all__ = ["FullAttack", "Moves", "Perturbed"]
+
+_ARC_BYTES = 48  # at the peak of writing a plan out
 
 
 class Moves(NamedTuple):
@@ -57,7 +60,7 @@ class FullAttack:
     layout: Sites
     ball: Ball | None
     classes: tuple[Any, Any]
-    origin: Any
+    origin: Origin | None
 
     @classmethod
     def of(cls, attack: Attack, layout: Sites, problem: Problem) -> "FullAttack":
@@ -68,7 +71,7 @@ class FullAttack:
             ramp, listed = plan.parts(rows)
             flows.append(Flow.of(room, ramp, listed, point, n_sites))
         n_points = n_sites if space is None else len(space.site)
-        return cls(flows, n_points, n_sites, layout, problem.ball, problem.classes, getattr(problem, "origin", None))
+        return cls(flows, n_points, n_sites, layout, problem.ball, problem.classes, problem.origin)
 
     def __repr__(self) -> str:
         return f"FullAttack(mass={self.mass:.6g}, lower_bound={self.lower_bound:.6f})"
@@ -118,7 +121,9 @@ class FullAttack:
         chosen[wanted] = True
         parts = [(f, np.flatnonzero(chosen[f.point] & (f.mass > 0))) for f in self.flows if f.label == label]
         limits = Limits() if max_memory is None else Limits(checks.number(max_memory, "max_memory"))
-        limits.require("ask for fewer points, or sample", arcs=sum(f.widths[rows].sum() for f, rows in parts) / 3)
+        limits.require(
+            "ask for fewer points, or sample", size=_ARC_BYTES * sum(f.widths[rows].sum() for f, rows in parts)
+        )
         plan = sparse.csr_array((self.n_points, self.n_sites))
         for flow, rows in parts:
             if len(rows):
@@ -141,9 +146,30 @@ class FullAttack:
         label = np.repeat(np.arange(2, dtype=np.int8), [zero.nnz, one.nnz])
         return Moves(label, np.r_[zero.row, one.row], np.r_[zero.col, one.col], np.r_[zero.data, one.data])
 
-    def place(self, point: np.ndarray, site: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return where some moves start and end, in the problem's coordinates. On a finite space they are numbers."""
-        return (point, site) if self.ball is None else place(self.layout, self.ball, point, site, rng)
+    def place(
+        self, point: np.ndarray, site: np.ndarray, rng: np.random.Generator, label: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return where some moves start and end, in the problem's coordinates. On a finite space they are numbers.
+
+        Given each move's `label`, those that meet the other class end in the ball of a point that they meet.
+        """
+        if self.ball is None:
+            return point, site
+        if isinstance(self.layout, Grid):
+            return placing.on_grid(self.layout, self.ball, point, site)
+        sources = rivals = self.layout.boxes(point)[0]
+        if label is not None and self.layout.dimension <= 3:  # beyond that, the classes meet on single points
+            rivals = self.layout.boxes(self._rivals(label, point, site, rng))[0]
+        return sources, placing.in_sites(self.layout, self.ball, site, sources, rivals, rng)
+
+    def _rivals(self, label: np.ndarray, point: np.ndarray, site: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return for each move a point of the other class that it meets on its site, or for a surplus its own point."""
+        rivals = point.copy()
+        meets = rng.random(len(site)) * self._arrived[label, site] < self._arrived[1 - label, site]
+        for other in 0, 1:
+            if len(k := np.flatnonzero(meets & (label != other))):
+                rivals[k] = _pick(self.plan(other).T.tocsr(), site[k], rng)
+        return rivals
 
     def sample(self, count: int, seed: int | np.random.Generator = 0) -> Perturbed:
         """Draw perturbed inputs from P0* + P1*, in the units, shape and class names of the data.
@@ -151,7 +177,8 @@ class FullAttack:
         Every classifier's expected error on them is at least `lower_bound / mass`.
         """
         count = checks.count(count, "count")
-        Limits().require("draw fewer at a time", cells=count * (1 + self.layout.dimension / 4))
+        size = count * (150 + 80 * self.layout.dimension)
+        Limits().require(lambda share: f"draw {rounded_down(share * count):.0f} or fewer at a time", size=size)
         try:
             rng = np.random.default_rng(seed)
         except (TypeError, ValueError):
@@ -165,7 +192,7 @@ class FullAttack:
         parts = np.split(rows, rows.searchsorted(first[1:-1]))
         drawn = [_draw(flow, part - k, rng) for flow, part, k in zip(self.flows, parts, first, strict=False)]
         label, point, site = np.hstack(drawn)[:, rng.permutation(count)]
-        source, X = self.place(point, site, rng)
+        source, X = self.place(point, site, rng, label)
         if self.origin is not None:
             source, X = (self.origin.raw(Z).reshape(count, *self.origin.shape) for Z in (source, X))
         mixed = isinstance(self.classes[0], str) != isinstance(self.classes[1], str)
@@ -183,7 +210,7 @@ class FullAttack:
         layout: Sites,
         ball: Ball | None,
         classes: tuple[Any, Any],
-        origin: Any,
+        origin: Origin | None,
     ) -> "FullAttack":
         """Return the attack that gave these arrays. Raise KeyError, TypeError or ValueError if they are damaged."""
         count, n_points, n_sites = arrays["sizes"].tolist()
@@ -200,8 +227,12 @@ def _draw(flow: Flow, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     site = np.empty(len(rows), np.intp)
     for run, shares in flow.shares(distinct):
         draws = slice(*which.searchsorted([run.start, run.stop]))
-        first, last = (shares.indptr[which[draws] - run.start + k] for k in (0, 1))
-        running = np.r_[0, np.cumsum(shares.data)]
-        arc = running.searchsorted(rng.uniform(running[first], running[last]), "right") - 1
-        site[draws] = shares.indices[arc.clip(first, last - 1)]
+        site[draws] = _pick(shares, which[draws] - run.start, rng)
     return np.stack([np.full(len(rows), flow.label), flow.point[rows], site])
+
+
+def _pick(matrix: sparse.csr_array, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a column for each of these rows, with probabilities in proportion to its entries."""
+    first, last, running = matrix.indptr[rows], matrix.indptr[rows + 1], np.r_[0, np.cumsum(matrix.data)]
+    entry = running.searchsorted(rng.uniform(running[first], running[last]), "right") - 1
+    return matrix.indices[entry.clip(first, last - 1)]

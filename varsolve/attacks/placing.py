@@ -1,7 +1,7 @@
 """From a move between two sites to a point and its perturbation.
 
-The perturbed point must lie in the ball, or it is no perturbation. Its law on a site must not depend on where it came
-from, or a classifier could tell the classes apart within the site and beat Σ min(P0, P1).
+The perturbed point must lie in the ball, or it is no perturbation. And where the classes meet on a site they must
+have the same law there, or a classifier could tell them apart within it and beat Σ min(P0, P1).
 """
 
 import numpy as np
@@ -11,49 +11,62 @@ from varsolve.geometry import Ball
 from varsolve.sites import Grid, Sites
 
 _TRIES = (2, 8, 64, 512, 4096)  # draws for each point that is still missing, round by round
-_BATCH = 500_000
+_BATCH = 1_000_000  # coordinates that are drawn at a time
 
 
-def place(
-    layout: Sites, ball: Ball, own: np.ndarray, site: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a point of each of the sites `own`, and a point of each `site` in the ball around it."""
-    if isinstance(layout, Grid):
-        return _on_grid(layout, ball, own, site)
-    sources, (low, high) = layout.boxes(own)[0], layout.boxes(site)
+def in_sites(
+    layout: Sites, ball: Ball, site: np.ndarray, sources: np.ndarray, rivals: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a uniform point of each site within the balls of its source and its rival, or else of the source alone."""
+    low, high = layout.boxes(site)
     targets, missing = low.copy(), np.flatnonzero((low < high).any(axis=1))
-    for tries in _TRIES:
-        found = np.zeros(len(site), bool)
-        for first in range(0, len(missing), _BATCH // tries):
-            k = missing[first : first + _BATCH // tries].repeat(tries)
-            X = rng.uniform(np.maximum(low[k], sources[k] - ball.eps), np.minimum(high[k], sources[k] + ball.eps))
-            hit = np.flatnonzero(geometry.length(X - sources[k], ball.norm) < ball.eps)
+    for others, tries in [(rivals, tries) for tries in _TRIES[:-1]] + [(sources, tries) for tries in _TRIES]:
+        found, step = np.zeros(len(site), bool), 1 + _BATCH // (tries * layout.dimension)
+        for first in range(0, len(missing), step):
+            k = missing[first : first + step].repeat(tries)
+            centres = np.stack([sources[k], others[k]])
+            X = _proposals(low[k], high[k], centres, ball, rng)
+            hit = np.flatnonzero((geometry.length(X - centres, ball.norm) < ball.eps).all(axis=0))
             hit = hit[layout.locate(X[hit]) == site[k[hit]]]
             targets[k[hit]], found[k[hit]] = X[hit], True
         missing = missing[~found[missing]]
-    targets[missing] = _near(
-        sources[missing], low[missing], high[missing], ball
-    )  # slivers, which carry next to nothing
-    return sources, targets
+    targets[missing] = near(sources[missing], low[missing], high[missing], ball)  # slivers, which carry next to nothing
+    return targets
 
 
-def _on_grid(grid: Grid, ball: Ball, own: np.ndarray, site: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Send all to the centres of cells. If the ball around a centre meets a cell, the converse holds too."""
+def _proposals(
+    low: np.ndarray, high: np.ndarray, centres: np.ndarray, ball: Ball, rng: np.random.Generator
+) -> np.ndarray:
+    """Return uniform points of a set that holds what each box has in common with two balls."""
+    count, d = low.shape
+    if d > 3:  # a ball is then a vanishing part of its box
+        return centres[0] + ball.eps * rng.permutation(
+            geometry.BallPoints(d, ball.norm, int(rng.integers(2**31))).take(count)
+        )
+    low, high = np.maximum(low, centres.max(axis=0) - ball.eps), np.minimum(high, centres.min(axis=0) + ball.eps)
+    return low + (high - low) * rng.random(low.shape)
+
+
+def on_grid(grid: Grid, ball: Ball, own: np.ndarray, site: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a point of each site `own`, and the centre of each `site`, which is in the ball around that point.
+
+    There is such a point: if the ball around one cell's centre meets another cell, the converse holds too.
+    """
 
     def box(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         half = np.outer(index < grid.shape.prod(), grid.step / 2)
         return grid.points[index] - half, grid.points[index] + half
 
-    sources = _near(grid.points[site], *box(own), ball)
+    sources = near(grid.points[site], *box(own), ball)
     targets = grid.points[site]
     atoms = own >= grid.shape.prod()  # these cannot give way, so their targets do
-    targets[atoms] = _near(sources[atoms], *box(site[atoms]), ball)
+    targets[atoms] = near(sources[atoms], *box(site[atoms]), ball)
     return sources, targets
 
 
-def _near(centres: np.ndarray, low: np.ndarray, high: np.ndarray, ball: Ball) -> np.ndarray:
+def near(centres: np.ndarray, low: np.ndarray, high: np.ndarray, ball: Ball) -> np.ndarray:
     """Return a point of each box in the ball around each centre, which meets it: the box's middle if that will do."""
     middle, nearest = low + (high - low) / 2, np.clip(centres, low, high)
-    far, near = (geometry.length(X - centres, ball.norm) for X in (middle, nearest))
-    step = np.divide(ball.eps - near, far - near, out=np.ones(len(far)), where=far > near).clip(0, 1) / 2
+    far, close = (geometry.length(X - centres, ball.norm) for X in (middle, nearest))
+    step = np.divide(ball.eps - close, far - close, out=np.ones(len(far)), where=far > close).clip(0, 1) / 2
     return np.where((far <= ball.eps * (1 - 1e-6))[:, None], middle, nearest + step[:, None] * (middle - nearest))

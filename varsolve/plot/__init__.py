@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from varsolve.io.files import replacing
 from varsolve.plot import panels
-from varsolve.plot.marks import PLAIN, Key, draw_legend, shortened
+from varsolve.plot.marks import PLAIN, Key, draw_legend, draw_scale, shortened
 from varsolve.plot.scene import Scene
 from varsolve.report import settings_line
 from varsolve.solution import Solution
@@ -24,19 +24,21 @@ _PANELS: dict[int, Callable[[Axes, Key, Scene], None]] = {
     3: panels.draw_slices,
 }
 _DPI = 110
-_LEFT, _RIGHT, _TOP, _BOTTOM = 0.8, 0.45, 0.75, 1.2  # inches around the axes
+_LEFT, _RIGHT, _TOP, _BOTTOM = 0.8, 0.45, 0.75, 1.35  # inches around the axes
+_SCALE = 0.6  # and more on the right, for the scale of η̂
 
 
 def plot_solution(solution: Solution, ax: Axes | None = None) -> Axes:
     """Draw the classifier with its data and an ε-ball, and return the axes. The legend goes below them.
 
-    Free regions are pale; what is given up is crossed or hatched. Three dimensions get slices, in `ax.child_axes`.
+    Free regions are pale; what is given up is crossed or hatched. A surrogate solution is coloured by η̂. Two
+    dimensions get the attack as arrows, three get slices in `ax.child_axes`, and more a projection.
     """
     scene = _scene(solution)
     if ax is None:
         from matplotlib import pyplot
 
-        ax = _axes(pyplot.figure(), scene)
+        ax = _axes(pyplot.figure(), solution, scene)
     else:
         _make_room(ax)
     _draw(ax, solution, scene)
@@ -46,7 +48,7 @@ def plot_solution(solution: Solution, ax: Axes | None = None) -> Axes:
 def save_picture(solution: Solution, path: str | PathLike[str]) -> None:
     """Write the picture of `plot_solution` as a PNG, whole or not at all."""
     scene, figure = _scene(solution), Figure(dpi=_DPI)
-    _draw(_axes(figure, scene), solution, scene)
+    _draw(_axes(figure, solution, scene), solution, scene)
     with replacing(Path(path)) as file:
         FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 1})
 
@@ -55,7 +57,7 @@ def _scene(solution: Solution) -> Scene | None:
     return Scene(solution) if solution.layout.dimension else None
 
 
-def _axes(figure: Figure, scene: Scene | None) -> Axes:
+def _axes(figure: Figure, solution: Solution, scene: Scene | None) -> Axes:
     """Size the figure to the scene, and return its axes."""
     width, height = 6.2, 3.0
     if scene is not None and len(scene.low) == 3:
@@ -63,7 +65,7 @@ def _axes(figure: Figure, scene: Scene | None) -> Axes:
     elif scene is not None and len(scene.low) == 2:
         x, y = scene.high - scene.low
         height = min(width * y / x, 5.2)
-    across, up = _LEFT + width + _RIGHT, _BOTTOM + height + _TOP
+    across, up = _LEFT + width + _RIGHT + _SCALE * bool(solution.levels), _BOTTOM + height + _TOP
     figure.set_layout_engine("none")
     figure.set_size_inches(across, up)
     return figure.add_axes((_LEFT / across, _BOTTOM / up, width / across, height / up))
@@ -82,18 +84,24 @@ def _make_room(ax: Axes) -> None:
 def _draw(ax: Axes, solution: Solution, scene: Scene | None) -> None:
     key: Key = {}
     d = solution.layout.dimension
+    named = solution.origin and solution.origin.features
     if scene is None:
         panels.draw_sites(ax, key, solution)
     else:
         _PANELS.get(d, panels.draw_projection)(ax, key, scene)
         if hidden := int((~scene.in_view).sum()):
             key[f"{hidden:,} far point{'s' * (hidden > 1)} not shown"] = Line2D([], [], linestyle="")
+        if scene.omitted:
+            key[f"{len(scene.sites):,} of {len(scene.sites) + scene.omitted:,} points"] = Line2D([], [], linestyle="")
+    if solution.levels:
+        draw_scale(ax, solution)
     ax.tick_params(labelsize=9)
-    proof = "optimal" if solution.status == "optimal" else f"lower bound {solution.lower_bound:.4f}"
+    proof = f"lower bound {solution.lower_bound:.4f}" if solution.status == "bounded" else solution.status
     proof = proof if solution.optimum is None else f"{solution.hypothesis}; optimum {solution.optimum:.4f}"
-    title = f"{shortened(solution.problem, 32)}: risk {solution.risk:.4f} ({proof})"
+    risk = "risk" if solution.loss == "zero-one" else f"{solution.loss} risk"
+    title = f"{shortened(solution.problem, 36 - len(risk))}: {risk} {solution.risk:.4f} ({proof})"
     ax.set_title(title, size=12, weight="bold", y=1, pad=29, **PLAIN)
     settings = shortened(settings_line(solution), 100)
     ax.annotate(settings, (0.5, 1), (0, 15), "axes fraction", "offset points", ha="center", size=9, **PLAIN)
     columns = 3 if max(len(str(name)) for name in solution.classes) > 12 else 4
-    draw_legend(ax, key, solution.classes, columns, drop=28 if d in (1, 2) else 34)
+    draw_legend(ax, key, solution.classes, columns, drop=28 if d in (1, 2) and not named else 36)

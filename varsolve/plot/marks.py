@@ -5,14 +5,20 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from varsolve.plot.scene import GIVEN_UP, Data
+from varsolve.losses import NAMED, log_odds
+from varsolve.plot.scene import GIVEN_UP, Data, Regions
+from varsolve.solution import Solution
 from varsolve.text import printable
 
 COLOURS = np.array([[0, 114, 178], [213, 94, 0]]) / 255  # Okabe and Ito's blue and vermilion
 TINTS = 1 - np.array([0.3, 0.07])[:, None, None] * (1 - COLOURS)  # by freedom, then label
+# The middle is not white, since pale regions are the free ones.
+ETA = LinearSegmentedColormap.from_list("eta", [0.5 + COLOURS[0] / 2, (0.93, 0.9, 0.72), 0.5 + COLOURS[1] / 2], N=33)
 INK = "#222222"
 HATCHES = ("////", "\\\\\\\\")
 FEW = 12  # atoms that each get their ball and their loss written out
@@ -33,17 +39,39 @@ def shortened(text: object, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def draw_atoms(ax: Axes, key: Key, label: int, xy: np.ndarray, atoms: Data, shown: np.ndarray) -> None:
-    """Draw one class of the atoms `shown`, sized by mass, and mark those that count towards the risk."""
+def shades(regions: Regions) -> np.ndarray:
+    """Return the colour of each point, as bytes: that of its label or its η̂, and paler if it is free."""
+    if regions.eta is None:
+        return (255 * TINTS).round().astype(np.uint8)[regions.free.astype(np.intp), regions.labels]
+    colours = ETA(regions.eta)[..., :3]
+    return (255 * np.where(regions.free[..., None], 0.85 + 0.15 * colours, colours)).round().astype(np.uint8)
+
+
+def draw_scale(ax: Axes, solution: Solution) -> None:
+    """Put the colours of η̂ beside the axes, with the scores f that they stand for."""
+    bar, eta = ax.inset_axes((1.02, 0, 0.022, 1), label="η̂"), np.linspace(0, 1, 5)
+    ax.figure.colorbar(ScalarMappable(Normalize(0, 1), ETA), cax=bar)
+    names = [f"η̂ = {value:g}" for value in eta]
+    if solution.loss in NAMED and solution.objective != "max":
+        f = NAMED[solution.loss]().minimiser(log_odds(1 - eta, eta))
+        scores = (f"{value:+.2g}".replace("inf", "∞").replace("-", "−") if value else "0" for value in f)
+        names = [f"{name}\nf = {score}" for name, score in zip(names, scores, strict=True)]
+    bar.set_yticks(eta, names, size=8, **PLAIN)
+
+
+def draw_atoms(
+    ax: Axes, key: Key, label: int, xy: np.ndarray, atoms: Data, shown: np.ndarray, eta: np.ndarray | None = None
+) -> None:
+    """Draw one class of the atoms `shown`, sized by mass and filled by `eta`, and mark those that are lost."""
     shown = shown & (atoms.mass[label] > 0)
     if not shown.any():
         return
     size = float(np.clip(26 / len(xy) ** 0.3, 2.5, 9))
     area = size**2 * (0.25 + 0.75 * atoms.mass[label, shown] / atoms.mass.max()) * (1, 0.75)[label]
     few, xy, loss = len(xy) <= FEW, xy[shown], atoms.loss[label, shown]
-    ax.scatter(
-        xy[:, 0], xy[:, 1], area, color=COLOURS[label], marker=_MARKERS[label], ec="white", lw=size / 15, zorder=4
-    )
+    face, edge = (COLOURS[label], "white") if eta is None else (ETA(eta[shown]), COLOURS[label])
+    area *= 1 if eta is None else 2.5
+    ax.scatter(xy[:, 0], xy[:, 1], area, marker=_MARKERS[label], facecolor=face, ec=edge, lw=size / 15, zorder=4)
     partly = (loss > 1 - GIVEN_UP) & (loss < GIVEN_UP)
     for name, which, style in ("given up", loss >= GIVEN_UP, _CROSS), ("partly lost", partly, _RING):
         if which.any():

@@ -1,6 +1,8 @@
 """One way to draw a solution for each number of dimensions."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,20 +11,36 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from varsolve import geometry
-from varsolve.plot.marks import BALL, BOUNDARY, COLOURS, FEW, INK, PLAIN, TINTS, Key, draw_atoms, hatching, note_regions
-from varsolve.plot.scene import Scene
+from varsolve.plot.arrows import draw_attack
+from varsolve.plot.marks import (
+    BALL,
+    BOUNDARY,
+    COLOURS,
+    FEW,
+    INK,
+    PLAIN,
+    Key,
+    draw_atoms,
+    hatching,
+    note_regions,
+    shades,
+    shortened,
+)
+from varsolve.plot.scene import Regions, Scene
 from varsolve.solution import Solution
 
 _PIXELS = 100_000  # at which the classifier is sampled in a plane
 _SAMPLES = 4000  # and on a line
 _LEVELS = (0.1, 0.4, 0.75)  # of a class's peak density
 _COORDINATES = ("x₁", "x₂", "x₃")
+_LABEL: dict[str, Any] = {"size": 9, "labelpad": 2, **PLAIN}
+_ETA: dict[str, Any] = {"color": "#00684b", "linewidth": 1.3, "clip_on": False, "zorder": 3}
 
 
 def draw_sites(ax: Axes, key: Key, solution: Solution) -> None:
     """Draw a finite space: bars of mass on each site, in front of its label."""
     n, top = len(solution.labels), 1.1 * solution.mass.max()
-    _bands(ax, solution.labels, solution.free, (-0.5, n - 0.5, 0, top))
+    _bands(ax, Regions.on(solution, np.arange(n)), (-0.5, n - 0.5, 0, top))
     note_regions(key, solution.labels, solution.free)
     key.pop("boundary", None)
     for label in 0, 1:
@@ -37,9 +55,10 @@ def draw_sites(ax: Axes, key: Key, solution: Solution) -> None:
 
 def draw_line(ax: Axes, key: Key, scene: Scene) -> None:
     """Draw one dimension: densities as curves and atoms as stems, in front of the labels."""
-    (low,), (high,) = scene.low, scene.high
-    edges = np.linspace(low, high, _SAMPLES + 1)
-    labels, free = scene.classify((edges[1:, None] + edges[:-1, None]) / 2)
+    edges = np.linspace(scene.low, scene.high, _SAMPLES + 1)
+    regions = scene.classify((edges[1:] + edges[:-1]) / 2)
+    edges, eps = scene.raw(edges).ravel(), scene.eps * scene.unit[0]
+    low, high = edges[[0, -1]]
     peak, heights = scene.atoms.mass.max(initial=0), scene.atoms.mass
     if scene.grid is not None and scene.cells is not None:
         density = scene.cells.mass / scene.grid.step[0]
@@ -52,50 +71,55 @@ def draw_line(ax: Axes, key: Key, scene: Scene) -> None:
         if density.any():
             peak, heights = density.max(), heights * density.max()  # a stem as high as the peak has mass 1
     top = 1.3 * peak
-    _bands(ax, labels, free, (low, high, 0, top))
-    if note_regions(key, labels, free):
-        ax.vlines(edges[1:-1][labels[1:] != labels[:-1]], 0, top, label="boundary", **BOUNDARY)
-    x = scene.points[:, 0]
+    _bands(ax, regions, (low, high, 0, top))
+    if note_regions(key, regions.labels, regions.free):
+        ax.vlines(edges[1:-1][np.diff(regions.labels) != 0], 0, top, label="boundary", **BOUNDARY)
+    if regions.eta is not None:  # the scale of colours is its axis
+        ax.plot((edges[1:] + edges[:-1]) / 2, top * np.where(regions.free, np.nan, regions.eta), label="η̂", **_ETA)
+        key["η̂"] = Line2D([], [], **_ETA)
+    x = scene.raw(scene.points)[:, 0]
     for label, height in enumerate(heights):
         has = height > 0
         ax.vlines(x[has], 0, height[has], color=COLOURS[label], linewidth=1.5 if len(x) <= FEW else 0.3)
         if len(x) <= FEW and scene.ball_fits:
-            ax.hlines(height[has], x[has] - scene.eps, x[has] + scene.eps, color=COLOURS[label], linewidth=0.8)
+            ax.hlines(height[has], x[has] - eps, x[has] + eps, color=COLOURS[label], linewidth=0.8)
         draw_atoms(ax, key, label, np.c_[x, height], scene.atoms, scene.in_view)
     if _note_ball(key, scene):
-        start = low + min(0.03 * (high - low), (high - low) / 2 - scene.eps)
-        ax.plot(start + scene.eps * np.arange(3), [0.92 * top] * 3, marker="|", label="ε-ball", **BALL)
-        ax.annotate("±ε", (start + scene.eps, 0.92 * top), (0, 5), textcoords="offset points", ha="center", size=9)
+        start = low + min(0.03 * (high - low), (high - low) / 2 - eps)
+        ax.plot(start + eps * np.arange(3), [0.92 * top] * 3, marker="|", label="ε-ball", **BALL)
+        ax.annotate("±ε", (start + eps, 0.92 * top), (0, 5), textcoords="offset points", ha="center", size=9)
     ax.set(xlim=(low, high), ylim=(0, top), ylabel="mass" if scene.cells is None else "density")
+    ax.set_xlabel(_names(scene, [""])[0], **_LABEL)
 
 
 def draw_plane(ax: Axes, key: Key, scene: Scene, axes: tuple[int, int] = (0, 1)) -> None:
     """Draw two dimensions, or the slice of three along `axes` through the centre of mass."""
     pair, d = list(axes), len(scene.low)
-    low, high = scene.low[pair], scene.high[pair]
-    counts = np.ceil((high - low) * math.sqrt(_PIXELS / (d - 1)) / np.sqrt(high - low).prod()).astype(int)
-    x, y = (a + (b - a) * (np.arange(n) + 0.5) / n for a, b, n in zip(low, high, counts, strict=True))
+    sides, unit = (scene.high - scene.low)[pair], scene.unit[pair]
+    counts = np.ceil(sides * math.sqrt(_PIXELS / (d - 1)) / np.sqrt(sides).prod()).astype(int)
     X = np.tile(scene.centre, (counts.prod(), 1))
-    X[:, pair] = geometry.lattice_points([x, y])
-    labels, free = (values.reshape(counts).T for values in scene.classify(X))
-    image = (255 * TINTS).round().astype(np.uint8)[free.astype(np.intp), labels]
+    X[:, pair] = geometry.lattice_points(_centres(scene.low[pair], scene.high[pair], counts))
+    regions = scene.classify(X)
+    labels, (low, high) = regions.labels.reshape(counts).T, scene.raw(np.stack([scene.low, scene.high]))[:, pair]
+    image = shades(regions).reshape(*counts, 3).swapaxes(0, 1)
     ax.imshow(image, extent=(low[0], high[0], low[1], high[1]), origin="lower", interpolation="nearest")
-    outlined = note_regions(key, labels, free)
+    outlined = note_regions(key, labels, regions.free)
     crowd = _densities(ax, key, scene, axes)
     if outlined:
-        boundary = ax.contour(x, y, _blurred(labels), [0.499], colors=INK, linewidths=BOUNDARY["linewidth"], zorder=3)
+        style: dict[str, Any] = {"colors": INK, "linewidths": BOUNDARY["linewidth"], "zorder": 3}
+        boundary = ax.contour(*_centres(low, high, counts), _blurred(labels), [0.499], **style)
         boundary.set_label("boundary")
         crowd = np.r_[crowd, np.asarray(boundary.get_paths()[0].vertices)]
 
-    xy, depth = scene.points[:, pair], abs(np.delete(scene.points - scene.centre, pair, axis=1)).sum(axis=1)
-    outline, few = _unit_sphere(scene.norm), len(xy) <= FEW
+    xy, depth = scene.raw(scene.points)[:, pair], abs(np.delete(scene.points - scene.centre, pair, axis=1)).sum(axis=1)
+    outline, few = scene.outline * unit, len(xy) <= FEW
     for label in 0, 1:
         met = (scene.atoms.mass[label] > 0) & (depth < scene.eps)
         if few and scene.ball_fits and met.any():
-            radius = scene.eps * (1 - (depth[met] / scene.eps) ** scene.norm) ** (1 / scene.norm)
+            radius = (1 - (depth[met] / scene.eps) ** scene.norm) ** (1 / scene.norm)
             outlines = list(xy[met, None] + radius[:, None, None] * outline)
             ax.add_collection(LineCollection(outlines, color=COLOURS[label], linewidth=0.9))
-        near = depth <= max(scene.eps, 0.02 * (high - low).max())
+        near = depth <= max(scene.eps, 0.02 * sides.max())
         draw_atoms(ax, key, label, xy, scene.atoms, near)
         if (off := ~near & (scene.atoms.mass[label] > 0)).any():
             ax.plot(*xy[off].T, ".", color=COLOURS[label], alpha=0.4, markersize=4)
@@ -103,39 +127,57 @@ def draw_plane(ax: Axes, key: Key, scene: Scene, axes: tuple[int, int] = (0, 1))
     if few and d == 2 and scene.cells is None:
         _scale_ball(ax, key, scene, xy[(scene.atoms.mass.sum(axis=0) * scene.in_view).argmax()], outline)
     else:
-        _scale_ball(ax, key, scene, _emptiest_corner(low, high, scene.eps, np.r_[xy, crowd]), outline)
-    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+        inset = (scene.eps + 0.04 * sides.max()) * unit
+        _scale_ball(ax, key, scene, _emptiest_corner(low, high, inset, np.r_[xy, crowd]), outline)
+    if d == 2:
+        draw_attack(ax, key, scene)
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect=unit[0] / unit[1])
     ax.locator_params(nbins=6 if d == 2 else 4)
+    names = _names(scene, ["", ""] if d == 2 else _COORDINATES)
+    ax.set_xlabel(names[axes[0]], **_LABEL)
+    ax.set_ylabel(names[axes[1]], **_LABEL)
 
 
 def draw_slices(ax: Axes, key: Key, scene: Scene) -> None:
     """Draw three dimensions as three slices inside `ax`."""
     ax.set_axis_off()
+    centre, sides = scene.raw(scene.centre[None])[0], (scene.high - scene.low) * scene.unit
     for k, (i, j, across) in enumerate([(0, 1, 2), (0, 2, 1), (1, 2, 0)]):
         panel = ax.inset_axes((0.36 * k, 0, 0.28, 0.92))
         draw_plane(panel, key, scene, (i, j))
-        digits = 2 - math.floor(math.log10(scene.high[across] - scene.low[across]))
-        where = f"{_COORDINATES[across]} = {round(float(scene.centre[across]), digits) + 0.0:.12g}"
-        panel.set_title(f"slice at {where}", size=9, y=1, **PLAIN)
-        panel.set_xlabel(_COORDINATES[i], labelpad=1, **PLAIN)
-        panel.set_ylabel(_COORDINATES[j], labelpad=0, **PLAIN)
+        where = round(float(centre[across]), 2 - math.floor(math.log10(sides[across]))) + 0.0
+        panel.set_title(f"slice at {_names(scene, _COORDINATES)[across]} = {where:.12g}", size=9, y=1, **PLAIN)
         panel.tick_params(labelsize=8)
 
 
 def draw_projection(ax: Axes, key: Key, scene: Scene) -> None:
     """Draw the data of more than three dimensions on its two principal axes, where no boundary can be shown."""
     for label in 0, 1:
-        draw_atoms(ax, key, label, scene.points, scene.atoms, scene.in_view)
-    corner = _emptiest_corner(scene.low, scene.high, scene.eps, scene.points)
-    _scale_ball(ax, key, scene, corner, _unit_sphere(2), "circle of radius ε")
+        draw_atoms(
+            ax, key, label, scene.points, scene.atoms, scene.in_view, Regions.on(scene.solution, scene.sites).eta
+        )
+    inset = scene.radius + 0.04 * (scene.high - scene.low).max()
+    corner = _emptiest_corner(scene.low, scene.high, inset, scene.points)
+    _scale_ball(ax, key, scene, corner, scene.outline, "shadow of an ε-ball")
     ax.set(xlim=(scene.low[0], scene.high[0]), ylim=(scene.low[1], scene.high[1]), aspect="equal")
     d = scene.solution.layout.dimension
-    ax.set_xlabel(f"first principal axis of {d} dimensions (a projection, so no boundary is drawn)", size=9)
-    ax.set_ylabel("second principal axis", size=9)
+    ax.set_xlabel(f"first principal axis of {d} dimensions (a projection, so no boundary is drawn)", **_LABEL)
+    ax.set_ylabel("second principal axis", **_LABEL)
 
 
-def _bands(ax: Axes, labels: np.ndarray, free: np.ndarray, extent: tuple[float, float, float, float]) -> None:
-    ax.imshow(TINTS[free.astype(np.intp), labels][None], extent=extent, aspect="auto", interpolation="nearest")
+def _names(scene: Scene, default: Sequence[str]) -> Sequence[str]:
+    """Return the names of the features, if the user gave any."""
+    origin = scene.solution.origin
+    return [shortened(name, 28) for name in origin.features] if origin and origin.features else default
+
+
+def _centres(low: np.ndarray, high: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    """Return the centres of the pixels along each side of a window."""
+    return [a + (b - a) * (np.arange(n) + 0.5) / n for a, b, n in zip(low, high, counts, strict=True)]
+
+
+def _bands(ax: Axes, regions: Regions, extent: tuple[float, float, float, float]) -> None:
+    ax.imshow(shades(regions)[None], extent=extent, aspect="auto", interpolation="nearest")
 
 
 def _bars(heights: np.ndarray, label: int) -> list[np.ndarray]:
@@ -182,15 +224,9 @@ def _blurred(labels: np.ndarray) -> np.ndarray:
     return (values[:, :-2] + values[:, 1:-1] + values[:, 2:]) / 9
 
 
-def _unit_sphere(norm: float) -> np.ndarray:
-    angle = np.linspace(0, 2 * np.pi, 129)
-    circle = np.c_[np.cos(angle), np.sin(angle)]
-    return circle / geometry.length(circle, norm)[:, None]
-
-
-def _emptiest_corner(low: np.ndarray, high: np.ndarray, eps: float, points: np.ndarray) -> np.ndarray:
-    """Return the centre of the ball in a corner of the window that covers the fewest points."""
-    inset = np.minimum(eps + 0.04 * (high - low).max(), (high - low) / 2)
+def _emptiest_corner(low: np.ndarray, high: np.ndarray, inset: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return the point at `inset` from a corner of the window that has the fewest points within that distance."""
+    inset = np.minimum(inset, (high - low) / 2)
     corners = geometry.lattice_points(list(np.c_[low + inset, high - inset]))
     return min(corners, key=lambda corner: (abs(points - corner) < inset).all(axis=1).sum())
 
@@ -205,10 +241,12 @@ def _note_ball(key: Key, scene: Scene, name: str = "ε-ball") -> bool:
 
 
 def _scale_ball(ax: Axes, key: Key, scene: Scene, at: np.ndarray, outline: np.ndarray, name: str = "ε-ball") -> None:
-    """Draw a ball of radius ε with one of its radii."""
-    if _note_ball(key, scene, name):
-        ax.plot(*(at + scene.eps * outline).T, zorder=3, label="ε-ball", **BALL)
-        ax.plot([at[0], at[0]], [at[1], at[1] - scene.eps], color=INK, linewidth=0.7, zorder=3)
-        roomy = scene.eps > 0.1 * (scene.high - scene.low).max()
-        where, offset = (at - [0, scene.eps / 2], (3, 0)) if roomy else (at + np.array([scene.eps, 0]), (2, 0))
-        ax.annotate("ε", where, offset, textcoords="offset points", va="center", size=10, color=INK, **PLAIN)
+    """Draw the outline of an ε-ball, with one of its radii unless it is a shadow."""
+    if not _note_ball(key, scene, name):
+        return
+    ax.plot(*(at + outline).T, zorder=3, label="ε-ball", **BALL)
+    if not scene.projected:
+        across, down = np.diag(outline.max(axis=0) * [1, -1])
+        ax.plot(*np.c_[at, at + down], color=INK, linewidth=0.7, zorder=3)
+        where = at + (down / 2 if scene.eps > 0.1 * (scene.high - scene.low).max() else across)
+        ax.annotate("ε", where, (3, 0), textcoords="offset points", va="center", size=10, color=INK, **PLAIN)
