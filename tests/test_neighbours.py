@@ -1,0 +1,77 @@
+"""Every search against whole-number arithmetic, where ties at the threshold are common."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from varsolve.neighbours import Budget, base, distance_range, find_pairs, nearest, products, search
+
+METRICS = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
+
+
+def whole_points(d, n=900):
+    """Return two sets near a subspace of few dimensions, as images are."""
+    rng = np.random.default_rng(d)
+    if d <= 4:
+        return rng.integers(-20, 20, (2, n, d)).astype(float)
+    return (rng.integers(3, size=(2, n, 8)) @ rng.integers(2, size=(8, d)) + (rng.random((2, n, d)) < 0.03)) * 1.0
+
+
+def assert_exact(A, B, norm, moved):
+    distance = cdist(A, B, METRICS[norm])  # equal whole sums give equal roots
+    radii = np.unique(np.quantile(distance[distance > 0], [0.0005, 0.003, 0.01], method="lower"))
+    for closed in False, True:
+        pairs = find_pairs(moved(A), moved(B), list(moved(radii) - moved(0)), norm, closed, Budget())
+        for radius, given in zip(radii, pairs.radii, strict=True):
+            i, j = pairs.within(given).ends()
+            expected = distance <= radius if closed else distance < radius
+            assert np.array_equal(np.sort(i * len(B) + j), np.flatnonzero(expected))
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+@pytest.mark.parametrize(
+    ("d", "compiled"), [(1, True), (2, True), (3, True), (2, False), (4, False), (100, True), (20, False)]
+)
+def test_pairs_are_exact_at_the_threshold(d, compiled, norm, monkeypatch):
+    monkeypatch.setattr(search, "SMALL", 0)
+    if compiled:
+        monkeypatch.setattr(search, "_WORTH_COMPILING", 0)
+        monkeypatch.setattr(base, "_WORTH_COMPILING", 0)
+    assert_exact(*whole_points(d, 600), norm, lambda X: X / 255)
+
+
+@pytest.mark.parametrize("d", [2, 20, 200])
+@pytest.mark.parametrize("scale", [1e-60, 1, 1e60])
+def test_far_clusters_and_outliers_change_nothing(d, scale, monkeypatch):
+    monkeypatch.setattr(search, "_WORTH_COMPILING", 0)
+    A, B = whole_points(d, 800) + 2.0**20
+    for X in A, B:
+        X[:40] += 2.0**23
+        X[40:43] = 1e30 * np.array([[1], [2], [-1]])
+    unit = 2.0 ** np.round(np.log2(scale))
+    distance = cdist(A, B)
+    radius = np.quantile(distance[distance > 0], 0.003, method="lower")
+    for closed in False, True:
+        i, j = find_pairs(A * unit, B * unit, [radius * unit], 2, closed, Budget()).graph.ends()
+        assert np.array_equal(
+            np.sort(i * len(B) + j), np.flatnonzero(distance <= radius if closed else distance < radius)
+        )
+
+
+def test_a_sketch_is_used_and_never_overstates_a_distance():
+    A, B = whole_points(200)
+    a, b = (products.Rounded.of(X, products.centre_of(B), 3.0) for X in (A, B))
+    basis, squares = products._basis(a, b), cdist(A, B, "sqeuclidean") / 9
+    assert (a.sketched(basis).lower_bounds(b.sketched(basis)) <= squares).all()
+    assert (abs(a.lower_bounds(b) + a.error[:, None] + b.error - squares) <= a.error[:, None] + b.error).all()
+
+
+@pytest.mark.parametrize("norm", [1, 2, np.inf])
+@pytest.mark.parametrize(("d", "k"), [(2, 1), (4, 3), (50, 1), (50, 4)])
+def test_the_nearest_points_and_the_range(d, k, norm):
+    A, B = whole_points(d)
+    A[:100] += 1e9
+    B[:100] += 1e9
+    distance = cdist(A, B, METRICS[norm])
+    assert np.array_equal(np.take_along_axis(distance, nearest(A, B, k, norm), 1), np.sort(distance)[:, :k])
+    assert distance_range(A, B + 0.5, norm) == pytest.approx(np.quantile(cdist(A, B + 0.5, METRICS[norm]), [0, 1]))

@@ -1,0 +1,8 @@
+"""Which points are near which, in any dimension and any of the three norms: exactly, and in blocks of bounded size."""
+
+from varsolve.neighbours.base import Subset
+from varsolve.neighbours.budget import Budget
+from varsolve.neighbours.closest import distance_range, nearest
+from varsolve.neighbours.pairs import Graph, Pairs, find_pairs
+
+__all__ = ["Budget", "Graph", "Pairs", "Subset", "distance_range", "find_pairs", "nearest"]

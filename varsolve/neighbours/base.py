@@ -1,0 +1,101 @@
+"""What all searches share: sets of points, blocks of pairs, and float64 distances."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+BLOCK = 2**20  # the pairs in a block, which bounds its memory and the wait for Ctrl-C
+CACHE = 2**15  # the coordinates that are handled at once where speed depends on the cache
+SMALL = 1e6  # the number of coordinates in all pairs up to which computing every distance is fastest
+_WORTH_COMPILING = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """`points[rows]`, without a copy."""
+
+    points: np.ndarray
+    rows: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of the copy."""
+        return len(self.rows), self.points.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self.points.take(self.rows[index], axis=0)
+
+
+Points = np.ndarray | Subset
+
+
+class Block(NamedTuple):
+    """The next rows of A have `count` pairs each, with the rows `j` of B, at distances from `low` to `high`.
+
+    `high` is `low` itself if they are the float64 distances.
+    """
+
+    count: np.ndarray  # type: ignore[assignment]
+    j: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def slices(count: int, step: float) -> Iterator[slice]:
+    """Yield consecutive slices that cover `count` items."""
+    size = max(int(step), 1)
+    return (slice(first, min(first + size, count)) for first in range(0, count, size))
+
+
+def row_slices(indptr: np.ndarray, pairs: int = BLOCK) -> Iterator[slice]:
+    """Yield consecutive slices of the rows of a CSR matrix, each with at most this many entries or a single row."""
+    first = 0
+    while first < len(indptr) - 1:
+        last = max(int(np.searchsorted(indptr, indptr[first] + pairs, "right")) - 1, first + 1)
+        yield slice(first, last)
+        first = last
+
+
+def sample(points: Points, count: int) -> np.ndarray:
+    """Return at most this many of the points, evenly spaced."""
+    return points[:: -(-len(points) // count)]
+
+
+def selected(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the number of true entries in each row of a matrix, and their columns and flat positions."""
+    flat, starts = np.flatnonzero(mask), np.arange(len(mask) + 1) * mask.shape[1]
+    count = np.diff(np.searchsorted(flat, starts))
+    return count, flat - np.repeat(starts[:-1], count), flat
+
+
+def suits_tree(B: Points) -> bool:
+    """Whether there are so many points for their dimension that a k-d tree prunes most of them."""
+    return B.shape[1] <= 3 or len(B).bit_length() > B.shape[1] + 5
+
+
+def paired(A: Points, B: Points, i: np.ndarray, j: np.ndarray, norm: float) -> np.ndarray:
+    """Return ‖A[i] − B[j]‖ from the differences, so that nothing cancels."""
+    result = np.empty(len(i))
+    for part in slices(len(i), CACHE / A.shape[1]):
+        difference = A[i[part]] - B[j[part]]
+        result[part] = np.linalg.norm(difference, norm, axis=1)
+    return result
+
+
+def all_distances(A: Points, B: Points, norm: float, reach: float = np.inf) -> Iterator[np.ndarray]:
+    """Yield the rows of the matrix of distances, in blocks. A distance past `reach` may be any value past it."""
+    B = np.ascontiguousarray(B[:])
+    compiled = norm != 2 and len(A) * B.size > _WORTH_COMPILING
+    for rows in slices(len(A), min(BLOCK / len(B), 64 * BLOCK / B.size + 32)):
+        if compiled:
+            from varsolve.neighbours.loops import distances
+
+            yield distances(np.ascontiguousarray(A[rows]), B, norm == 1, reach)
+        else:
+            yield cdist(A[rows], B, {1.0: "cityblock", 2.0: "euclidean", np.inf: "chebyshev"}[norm])

@@ -1,0 +1,163 @@
+"""The pairs within each of several radii, from one search, and exact at each threshold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from varsolve import geometry
+from varsolve.neighbours.base import CACHE, Block, Points, Subset, paired, row_slices, slices
+from varsolve.neighbours.budget import Budget
+from varsolve.neighbours.search import search
+
+_MAX_SLACK = 1e-3  # of the radius
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Row i is joined to the columns `indices[indptr[i]:indptr[i + 1]]`, in no particular order."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def ends(self, rows: slice | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the row and column of each pair, or of each in these rows."""
+        first, last = (rows.start, rows.stop) if rows else (0, len(self.indptr) - 1)
+        starts = self.indptr[first : last + 1]
+        return np.repeat(np.arange(first, last), np.diff(starts)), self.indices[starts[0] : starts[-1]].astype(np.intp)
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield `ends` in parts."""
+        return map(self.ends, row_slices(self.indptr, CACHE))
+
+    def row_maxima(self, values: np.ndarray) -> np.ndarray:
+        """Return the greatest values[j] in each row, or −∞."""
+        result = np.full(len(self.indptr) - 1, -np.inf)
+        for i, j in self.blocks():
+            np.maximum.at(result, i, values.take(j))
+        return result
+
+    def column_maxima(self, values: np.ndarray, columns: int) -> np.ndarray:
+        """Return the greatest values[i] in each column, or −∞."""
+        result = np.full(columns, -np.inf)
+        for i, j in self.blocks():
+            np.maximum.at(result, j, values.take(i))
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The `graph` of the largest of the increasing `radii`, and for each pair the `rank` of the first that holds it."""
+
+    radii: list[float]
+    graph: Graph
+    rank: np.ndarray
+
+    def within(self, radius: float) -> Graph:
+        """Return the pairs within one of the radii."""
+        if radius == self.radii[-1]:
+            return self.graph
+        rank, indptr = self.radii.index(radius), self.graph.indptr
+        counts, parts = [], []
+        for rows in row_slices(indptr):
+            part = slice(indptr[rows.start], indptr[rows.stop])
+            kept = np.flatnonzero(self.rank[part] <= rank)
+            counts.append(_counts(kept, np.diff(indptr[rows.start : rows.stop + 1])))
+            parts.append(self.graph.indices[part][kept])
+        return _joined(counts, parts)
+
+
+def find_pairs(A: Points, B: Points, radii: Sequence[float], norm: float, closed: bool, budget: Budget) -> Pairs:
+    """Return the pairs with ‖a − b‖ < r, or ≤ r if `closed`, for each radius r.
+
+    A distance that is within the rounding of a, b and r counts as r itself.
+
+    >>> pairs = find_pairs(np.array([[0.1]]), np.array([[0.2], [0.4], [0.5]]), [0.2, 0.3], 2, True, Budget())
+    >>> pairs.within(0.2).indices, pairs.within(0.3).indices
+    (array([0], dtype=int32), array([0, 1], dtype=int32))
+    """
+    radii = sorted(set(radii))
+    if not len(A) or not len(B):
+        return Pairs(radii, _joined([np.zeros(len(A), np.intp)], []), np.zeros(0, np.uint8))
+    spheres = _Spheres.around(A, B, np.array(radii), norm, closed)
+    budget.foresee(A, B, radii[-1], norm)
+    counts, parts, ranks, first, total = [], [], [], 0, 0
+    for block in search(A, B, spheres.outer[-1], norm):
+        count, j, rank = block.count, block.j.astype(np.int32), spheres.ranks(A, B, first, block)
+        if rank.max(initial=0) == len(radii):
+            kept = np.flatnonzero(rank < len(radii))
+            count, j, rank = _counts(kept, count), j[kept], rank[kept]
+        counts.append(count)
+        parts.append(j)
+        ranks.append(rank)
+        first, total = first + len(count), total + len(j)
+        budget.require(total)
+    return Pairs(radii, _joined(counts, parts), np.concatenate(ranks))
+
+
+@dataclass(frozen=True, eq=False)
+class _Spheres:
+    """A distance below `inner` is inside that radius and one above `outer` outside, however it was rounded."""
+
+    radii: np.ndarray
+    inner: np.ndarray
+    outer: np.ndarray
+    norm: float
+    closed: bool
+
+    @classmethod
+    def around(cls, A: Points, B: Points, radii: np.ndarray, norm: float, closed: bool) -> "_Spheres":
+        X = min(A, B, key=len)
+        X = X.points if isinstance(X, Subset) else X
+        size = max(X.max(), -X.min()) * X.shape[1] ** (1 / norm)  # the other end of a near pair is hardly longer
+        doubt = np.minimum(2 * geometry.ROUNDING * size, _MAX_SLACK * radii) + 1e-9 * radii
+        return cls(radii, radii - doubt, radii + doubt, norm, closed)
+
+    def ranks(self, A: Points, B: Points, first: int, block: Block) -> np.ndarray:
+        """Return the number of radii that leave out each pair of a block, whose rows start at A[first]."""
+        rank = _below(self.outer, block.low)
+        doubtful = np.flatnonzero(rank != _below(np.nextafter(self.inner, -1), block.high))
+        if len(doubtful):
+            i, j = first + np.searchsorted(np.cumsum(block.count), doubtful, "right"), block.j[doubtful]
+            # A long sum of the searches' may be off by more than the slack, but a maximum is not.
+            known = block.high is block.low and (self.norm == np.inf or A.shape[1] <= 8)
+            distance = block.low[doubtful] if known else paired(A, B, i, j, self.norm)
+            rank[doubtful] = _below(self.outer, distance)
+            on = np.flatnonzero(rank[doubtful] != _below(np.nextafter(self.inner, -1), distance))
+            rank[doubtful[on]] = self._on_spheres(distance[on], self._sizes(A, i[on]) + self._sizes(B, j[on]))
+        return rank
+
+    def _sizes(self, X: Points, rows: np.ndarray) -> np.ndarray:
+        needed, size = np.flatnonzero(np.bincount(rows)), np.empty(len(X))
+        for part in slices(len(needed), CACHE / X.shape[1]):
+            size[needed[part]] = geometry.length(X[needed[part]], self.norm)
+        return size[rows]
+
+    def _on_spheres(self, distance: np.ndarray, size: np.ndarray) -> np.ndarray:
+        rank = np.zeros(len(distance), np.intp)
+        for radius in self.radii:
+            slack = np.minimum(geometry.ROUNDING * (size + radius), _MAX_SLACK * radius)
+            rank += ~geometry.within(distance, radius, slack, self.closed)
+        return rank
+
+
+def _below(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return how many of the increasing thresholds are below each value."""
+    if len(thresholds) > 32:
+        return np.searchsorted(thresholds, values).astype(np.min_scalar_type(len(thresholds)))
+    count = np.zeros(len(values), np.uint8)
+    for threshold in thresholds:
+        count += (values > threshold).view(np.uint8)
+    return count
+
+
+def _counts(kept: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Return how many of each row's `count` pairs are among the positions `kept`."""
+    return np.diff(np.searchsorted(kept, np.cumsum(count)), prepend=0)
+
+
+def _joined(counts: list[np.ndarray], parts: list[np.ndarray]) -> Graph:
+    return Graph(np.concatenate([[0], *counts]).cumsum(), np.concatenate([np.zeros(0, np.int32), *parts]))

@@ -1,0 +1,87 @@
+"""The pairs within a distance, in blocks, by the search that suits the points."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from varsolve.errors import LimitError
+from varsolve.neighbours import products
+from varsolve.neighbours.base import (
+    BLOCK,
+    SMALL,
+    Block,
+    Points,
+    all_distances,
+    row_slices,
+    sample,
+    selected,
+    suits_tree,
+)
+
+MAX_WORK = 2e14  # coordinates in all pairs, where no tree helps; a core takes about an hour over that many
+_WORTH_COMPILING = 20_000  # points
+_MAX_STRIP = 2.0**30
+
+
+def search(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block]:
+    """Yield every pair within `reach`, and perhaps a few beyond."""
+    d = A.shape[1]
+    work = len(A) * len(B) * d
+    if work <= SMALL:
+        return _directly(A, B, reach, norm)
+    if d <= 3 and len(A) + len(B) >= _WORTH_COMPILING:
+        return _by_strips(A[:], B[:], reach, norm)
+    if suits_tree(B):
+        return _by_tree(A[:], B[:], reach, norm)
+    multiply = norm == 2 and d <= products.MAX_DIMENSION and reach > 0
+    if (excess := len(A) * len(B) * (d + 64) * (1 if multiply else 8) / MAX_WORK) > 1:
+        raise LimitError(
+            f"comparing {len(A):,} with {len(B):,} points in {d} dimensions is {excess:.3g} times the limit on work; "
+            f"use at most {int((len(A) + len(B)) / excess**0.5):,} rows"
+        )
+    return products.by_products(A, B, reach) if multiply else _directly(A, B, reach, norm)
+
+
+def _directly(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block]:
+    for matrix in all_distances(A, B, norm, reach):
+        count, j, flat = selected(matrix <= reach)
+        distance = matrix.ravel()[flat]
+        yield Block(count, j, distance, distance)
+
+
+def _by_tree(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Iterator[Block]:
+    tree = KDTree(B)
+    few = len(A) * len(B) <= 4 * BLOCK
+    most = np.zeros(len(A), np.intp) if few else tree.query_ball_point(A, reach, p=norm, return_length=True)
+    for rows in row_slices(np.r_[0, np.cumsum(most)]):
+        near = KDTree(A[rows]).sparse_distance_matrix(tree, reach, norm, output_type="ndarray")
+        order = np.argsort(near["i"].astype(np.min_scalar_type(len(A))), kind="stable")
+        distance = near["v"][order]
+        yield Block(np.bincount(near["i"], minlength=rows.stop - rows.start), near["j"][order], distance, distance)
+
+
+def _by_strips(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Iterator[Block]:
+    """Cut space into strips along the first axis, `reach` wide, and slide a window along each.
+
+    Strips are hashed, so that empty space costs nothing.
+    """
+    from varsolve.neighbours import loops
+
+    d, size = A.shape[1], 1 << max(len(B).bit_length() - 2, 8)
+    centre, strides = np.median(sample(B, 64), axis=0), [1, int(0.618 * size)][: d - 1]
+    strips, beside = [np.zeros(len(X), np.int64) for X in (A, B)], np.zeros(1, np.int64)
+    for axis, stride in enumerate(strides, 1):
+        beside = np.add.outer(beside, [-stride, 0, stride]).ravel()
+        for strip, X in zip(strips, (A, B), strict=True):
+            place = (X[:, axis] - centre[axis]) / max(reach * (1 + 1e-5), 1e-150)
+            strip += np.floor(place.clip(-_MAX_STRIP, _MAX_STRIP)).astype(np.int64) * stride
+    order, starts = loops.grouped(np.argsort(B[:, 0], kind="stable"), strips[1] & (size - 1), size)
+    A, B = np.ascontiguousarray(A), B.take(order, axis=0)
+    first, window, room = 0, starts[:-1].copy(), BLOCK // 16 + len(B)
+    while first < len(A):
+        found = np.empty(room, np.int32), np.empty(room)
+        count = loops.slide(A[first:], strips[0][first:], B, order, starts, window, beside, reach, norm, *found)
+        j, distance = (values[: count.sum()] for values in found)
+        yield Block(count, j, distance, distance)
+        first += len(count)
