@@ -13,7 +13,18 @@ from PIL import Image
 from scipy.optimize import minimize_scalar
 
 from varsolve.cli import main
-from varsolve.figures import FIGURES, example1, example4, example5, figure1, limits, meta_theorem, perimeter
+from varsolve.figures import (
+    FIGURES,
+    example1,
+    example4,
+    example5,
+    figure1,
+    limits,
+    meta_theorem,
+    minimax,
+    perimeter,
+    transfer,
+)
 
 ROOT = Path(__file__).parents[1]
 MIDPOINTS = (np.arange(20_000) + 0.5) / 20_000
@@ -140,6 +151,36 @@ def test_meta_theorem_on_the_lens():
     assert stepped == {"S": 0, "T": 0.5, "R": [0.5] * 20}
 
 
+def test_minimax():
+    """The attack moves N(∓1, 1) to N(∓½, 1), whose log-odds are x."""
+    found = minimax.numbers()
+    x, grid = found["x"], 20 * MIDPOINTS[:, None] - 10
+    assert found["attacked"] == pytest.approx(np.stack([normal(m, 1)(x[:, None]) / 2 for m in (-0.5, 0.5)]), abs=1e-5)
+    assert found["eta hat"] == pytest.approx(1 / (1 + np.exp(-x)), abs=1e-4)
+    assert found["eta star"] == pytest.approx(found["eta hat"], abs=1e-6)
+    for loss, f in {"logistic": x, "exponential": x / 2, "squared": np.tanh(x / 2), "hinge": np.sign(x)}.items():
+        assert found["f"][loss] == pytest.approx(f, abs=1e-3)
+    weight, margin = 20 * normal(0.5, 1)(grid) / len(grid), grid[:, 0]
+    risks = {
+        "logistic": weight @ np.logaddexp(0, -margin),
+        "exponential": math.exp(-1 / 8),
+        "squared": weight @ (1 - np.tanh(margin / 2)) ** 2,
+        "hinge": 2 * normal_tail(0.5),
+    }
+    assert found["risk"] == pytest.approx(risks, abs=2e-5)
+    assert found["dual"] == pytest.approx(found["risk"], abs=1e-6)
+
+
+def test_transfer():
+    found = transfer.numbers()
+    assert found["attacked"]["optimal"] == pytest.approx(found["bound"], abs=1e-9)
+    for name in "5 neighbours", "kernel ridge", "network":
+        assert found["clean"][name] < 0.01 < 0.08 < found["bound"] <= found["attacked"][name] < found["bound"] + 0.02
+    assert found["bound"] < found["attacked"]["linear"]
+    X, _, source = found["draws"]
+    assert 0.19 < np.linalg.norm(X - source, axis=1).max() <= 0.2
+
+
 def test_the_command_draws_every_figure_of_the_gallery(tmp_path, capsys):
     assert main(["figures", "--out", str(tmp_path)]) == 0
     names = [f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")]
@@ -156,10 +197,12 @@ def test_the_command_draws_every_figure_of_the_gallery(tmp_path, capsys):
 
 
 def test_another_process_with_other_settings_writes_the_same_bytes(tmp_path):
-    subprocess.run([sys.executable, "-m", "varsolve", "figures", "example4", "--out", tmp_path / "a"], check=True)
+    """That process has none of the optional libraries."""
+    code = "import sys; sys.modules.update(sklearn=None, torch=None); from varsolve.cli import main; sys.exit(main())"
+    subprocess.run([sys.executable, "-c", code, "figures", "example4", "transfer", "--out", tmp_path / "a"], check=True)
     with matplotlib.rc_context({"font.size": 30, "savefig.dpi": 20, "axes.grid": True}):
-        assert main(["figures", "example4", "--out", str(tmp_path / "b")]) == 0
-    for name in "example4.png", "example4.pdf":
+        assert main(["figures", "example4", "transfer", "--out", str(tmp_path / "b")]) == 0
+    for name in "example4.png", "example4.pdf", "transfer.png", "transfer.pdf":
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
 
 

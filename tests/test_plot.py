@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas
 import pytest
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 import varsolve as vs
 from varsolve.plot import save_picture
-from varsolve.plot.marks import TINTS
+from varsolve.plot.marks import ETA, TINTS
 
 points = vs.Problem.from_points
 X, Y = np.array([[0, 0], [1, 0.3], [0.2, 1]]), [0, 1, 1]
@@ -112,9 +114,11 @@ AWKWARD = {
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", AWKWARD)
-def test_awkward_problems_are_drawn_from_a_saved_solution(name: str, tmp_path: Path) -> None:
-    solution = vs.load_solution(vs.solve(AWKWARD[name]).save(tmp_path))
+@pytest.mark.parametrize(
+    ("name", "loss"), [(name, "zero-one") for name in AWKWARD] + [(name, "logistic") for name in ("all lost", "finite")]
+)
+def test_awkward_problems_are_drawn_from_a_saved_solution(name: str, loss: str, tmp_path: Path) -> None:
+    solution = vs.load_solution(vs.solve(AWKWARD[name], loss=loss).save(tmp_path))
     save_picture(solution, tmp_path / "picture.png")
     pixels = imread(tmp_path / "picture.png")[..., :3]
     assert (np.ptp(pixels, axis=-1) > 0.03).mean() > 0.25  # the regions fill the axes
@@ -128,3 +132,62 @@ def test_saving_loads_neither_pyplot_nor_numba(tmp_path: Path) -> None:
         "assert not {'matplotlib.pyplot', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def arrows(ax: Axes) -> list[np.ndarray]:
+    """Return the tails and the heads of each class's arrows."""
+    drawn = [artist for artist in ax.collections if artist.get_label() == "attack"]
+    return [np.c_[q.X, q.Y, q.X + q.U, q.Y + q.V] for q in drawn]
+
+
+@pytest.mark.parametrize("psi", ["cvar", "adversarial"])
+def test_arrows_lead_to_where_the_classes_meet(psi: str) -> None:
+    ax = drawn(points([[-0.9, 0], [0.9, 0], [4, 0]], [0, 1, 1], eps=1), psi=psi)
+    assert np.vstack(arrows(ax)) == pytest.approx(np.array([[-0.9, 0, 0, 0], [0.9, 0, 0, 0]]), abs=0.03)
+    assert "optimal attack" in legend(ax)
+
+
+def test_arrows_of_densities_point_at_the_other_class() -> None:
+    zero, one = (ends[:, 2:] - ends[:, :2] for ends in arrows(drawn(vs.load_problem("gaussians"), mesh=60)))
+    assert zero[:, 0].mean() > 0.03 and one[:, 0].mean() < -0.03
+    assert np.linalg.norm(np.r_[zero, one], axis=1).max() < 0.1
+
+
+def test_a_surrogate_solution_shows_eta_and_infinite_scores() -> None:
+    problem = vs.Problem.from_densities([[1.0], [1], [0]], [[0.0], [3], [1]], [[0, 3], [0, 1]], eps=0)
+    ax = drawn(problem, loss="exponential")
+    for x, eta in (0.5, 0), (1.5, 0.75), (2.5, 1):
+        assert colour(ax, x, 0.5) == pytest.approx(ETA(1.0 * eta)[:3], abs=0.01)
+    ticks = [text.get_text() for text in ax.child_axes[0].get_yticklabels()]
+    assert ticks[0::3] == ["η̂ = 0\nf = −∞", "η̂ = 0.75\nf = +0.55"]  # ½·log 3
+    assert "exponential risk" in ax.get_title()
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_axes_have_the_features_names_and_raw_units(d: int, tmp_path: Path) -> None:
+    names = ["$\\oops$", "mass_g", "c\x1b"][:d]
+    frame = pandas.DataFrame(np.array([[10, 4000, 1], [20, 5000, 2]])[:, :d], columns=names)
+    ax = drawn(points(frame, ["a", "b"], eps=0.5, standardize=True), psi="adversarial")
+    ax.figure.savefig(tmp_path / "names.png")
+    ax = ax.child_axes[0] if d == 3 else ax
+    assert [ax.get_xlabel(), ax.get_ylabel()] == ["$\\oops$", "mass" if d == 1 else "mass_g"]
+    assert np.ptp(marked(ax, "ε-ball"), axis=0) == pytest.approx([5, 0 if d == 1 else 500])
+    assert d != 2 or colour(ax, 19, 5100) == pytest.approx(TINTS[0, 1], abs=0.01)
+    assert d != 3 or ax.get_title() == "slice at c\\x1b = 1.5"
+
+
+@pytest.mark.parametrize(("norm", "radius"), [(1, 0.2), (2, 1), (np.inf, 5)])
+def test_a_projection_shows_the_shadow_of_the_ball(norm: float, radius: float) -> None:
+    """The first axis is the diagonal of 25 dimensions."""
+    cloud = np.outer([-3, 3, 0, 0], np.ones(25)) + np.outer([0, 0, 1, -1], np.eye(25)[0] - np.eye(25)[1])
+    ax = drawn(points(cloud, [0, 1, 0, 1], eps=1, norm=norm), psi="adversarial")
+    assert np.ptp(marked(ax, "ε-ball")[:, 0]) == pytest.approx(2 * radius)
+    assert max(abs(marks.get_offsets()).max() for marks in ax.collections) == pytest.approx(15)
+
+
+def test_a_large_cloud_is_thinned_but_keeps_a_rare_class() -> None:
+    cloud = np.random.default_rng(0).random((20_000, 2))
+    ax = drawn(points(cloud, np.arange(len(cloud)) < 5, eps=1e-4), psi="adversarial")
+    common, rare = (len(marks.get_offsets()) for marks in ax.collections if isinstance(marks, PathCollection))
+    assert 3990 < common < 4050 and rare == 5
+    assert f"{common + rare:,} of 20,000 points" in legend(ax)

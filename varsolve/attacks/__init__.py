@@ -21,7 +21,7 @@ from varsolve.sites import Grid, Sites
 
 __all__ = ["FullAttack", "Moves", "Perturbed"]
 
-_ARC_BYTES = 48  # at the peak of writing a plan out
+_ARC_BYTES = 56  # at the peak of writing a plan out
 
 
 class Moves(NamedTuple):
@@ -120,10 +120,7 @@ class FullAttack:
         chosen = np.zeros(self.n_points, bool)
         chosen[wanted] = True
         parts = [(f, np.flatnonzero(chosen[f.point] & (f.mass > 0))) for f in self.flows if f.label == label]
-        limits = Limits() if max_memory is None else Limits(checks.number(max_memory, "max_memory"))
-        limits.require(
-            "ask for fewer points, or sample", size=_ARC_BYTES * sum(f.widths[rows].sum() for f, rows in parts)
-        )
+        _require(sum(flow.widths[rows].sum() for flow, rows in parts), max_memory)
         plan = sparse.csr_array((self.n_points, self.n_sites))
         for flow, rows in parts:
             if len(rows):
@@ -142,6 +139,7 @@ class FullAttack:
 
     def moves(self, *, max_memory: float | None = None) -> Moves:
         """Return the entries of both plans as a list."""
+        _require(sum(flow.widths.sum() for flow in self.flows), max_memory)
         zero, one = (self.plan(label, max_memory=max_memory).tocoo() for label in (0, 1))
         label = np.repeat(np.arange(2, dtype=np.int8), [zero.nnz, one.nnz])
         return Moves(label, np.r_[zero.row, one.row], np.r_[zero.col, one.col], np.r_[zero.data, one.data])
@@ -219,6 +217,12 @@ class FullAttack:
             for k in range(count)
         ]
         return cls(flows, n_points, n_sites, layout, ball, classes, origin)
+
+
+def _require(arcs: float, max_memory: float | None) -> None:
+    """Refuse to write out more arcs than fit."""
+    limits = Limits() if max_memory is None else Limits(checks.number(max_memory, "max_memory"))
+    limits.require("ask `plan` for fewer points, or use `sample`", size=_ARC_BYTES * float(arcs))
 
 
 def _draw(flow: Flow, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

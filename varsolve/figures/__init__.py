@@ -1,4 +1,4 @@
-"""The examples of [G] as computed figures, and the pictures of some named problems.
+"""The examples of [G] and [S] as computed figures, and the pictures of some named problems.
 
 A figure is an entry in `FIGURES` and a module of that name, whose `numbers()` computes what its `draw()` shows.
 """
@@ -21,6 +21,8 @@ FIGURES = {
     "limits": "both optima and their classifiers, from p -> 0 to p -> infinity",
     "perimeter": "ProbPer/eps tends to a weighted local perimeter",
     "meta_theorem": "descending S, T <= S, and the risks of superlevel sets",
+    "minimax": "the optimal attack, and the minimisers of several losses from one function",
+    "transfer": "that one attack on several trained models",
     **dict.fromkeys(_PROBLEMS, "the solution of the named problem"),
 }
 

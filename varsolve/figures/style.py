@@ -113,6 +113,11 @@ def ball_key() -> Line2D:
     return Line2D([], [], color=INK, label=r"$\varepsilon$-ball", **LIMIT)
 
 
+def arrow(colour: Any) -> dict[str, Any]:
+    """Return the style of an annotation's arrow that shows a move."""
+    return {"arrowstyle": "-|>", "color": colour, "lw": 0.8, "shrinkA": 0, "shrinkB": 0, "mutation_scale": 6}
+
+
 def point_at(ax: Axes, text: str, target: tuple[float, float], at: tuple[float, float]) -> None:
     """Write a note with a line to what it speaks of."""
     ax.annotate(text, target, at, ha="center", va="center", arrowprops={"arrowstyle": "-", "lw": 0.6, "shrinkB": 0})
