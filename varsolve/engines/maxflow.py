@@ -18,17 +18,13 @@ def minimum_cut(task: Task) -> Answer:
     form, n_sites = task.stored_form(), task.problem.n_sites
     source, sink = n_sites, n_sites + 1
     first = np.cumsum([n_sites + 2] + [len(rows.mass) for rows in form])
-    reached = np.zeros((2, n_sites), bool)
-    for rows in form:
-        reached[rows.label, rows.matrix.indices] = True
     # Each block lists its arcs to the sites, then those to the terminal.
     blocks = [_arcs(rows, start, source if rows.label else sink) for rows, start in zip(form, first, strict=False)]
     tail, head, capacity = (
         np.concatenate([np.zeros(0, dtype), *parts]) for dtype, *parts in zip("iiq", *blocks, strict=True)
     )
 
-    useful = np.r_[reached.all(axis=0), np.ones(first[-1] - n_sites, bool)]  # flow passes only where both classes reach
-    network = Network((tail, head, capacity), source, sink, first[-1], useful[tail] & useful[head])
+    network = Network((tail, head, capacity), source, sink, first[-1])
     free = network.free[:n_sites]
     labels = network.cut(np.flatnonzero(task.problem.guess(network.source_side[:n_sites], free)))[:n_sites]
 

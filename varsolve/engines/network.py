@@ -1,58 +1,76 @@
-"""A maximum flow and its minimum cuts: the one call to a max-flow library."""
+"""A maximum flow and its minimum cuts: by OR-tools, or on graphs that repay loading numba by `pseudoflow`."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from ortools.graph.python.max_flow import SimpleMaxFlow
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
+_COMPILED_ARCS = 100_000
+
 
 class Network:
-    """Arcs between `size` nodes, with int64 capacities whose sum out of the source fits too, and a maximum `flow`.
+    """Arcs (tails, heads, capacities) between `size` nodes, and a maximum `flow` on them.
 
-    Arcs that are not `useful` are known to carry no flow, and count only for the cuts.
+    Capacities are int64, and so are their sums out of the source and into the sink. No arc enters the source, leaves
+    the sink or joins the two.
     """
 
-    def __init__(
-        self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int, useful: np.ndarray | bool = True
-    ) -> None:
-        tail, head, capacity = arcs
-        self.source, self.sink, self.flow = source, sink, np.zeros_like(capacity)
-        live = np.flatnonzero((capacity > 0) & useful)
-        if len(live):
-            solver = SimpleMaxFlow()
-            numbers = solver.add_arcs_with_capacity(tail[live], head[live], capacity[live])
-            if (status := solver.solve(source, sink)) != solver.OPTIMAL:
-                raise RuntimeError(f"the max-flow solver stopped with status {status}")
-            self.flow[live] = solver.flows(numbers)
-            del solver
-        forward, backward = self.flow < capacity, self.flow > 0
-        ends = np.r_[tail[forward], head[backward]], np.r_[head[forward], tail[backward]]
-        self._residual = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(size, size))
+    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int) -> None:
+        if len(arcs[0]) < _COMPILED_ARCS:
+            self._solved: Any = _PushRelabel(arcs, source, sink, size)
+        else:
+            from varsolve.engines.pseudoflow import Pseudoflow
+
+            self._solved = Pseudoflow(arcs, source, sink, size)
+        self.flow = self._solved.flow
 
     @cached_property
     def source_side(self) -> np.ndarray:
         """The nodes that every minimum cut puts with the source."""
-        return _reachable(self._residual, np.array([self.source]))
+        return self._solved.from_source(np.zeros(0, np.intp))
 
     @cached_property
     def free(self) -> np.ndarray:
         """The nodes that some minimum cuts put with the source and others with the sink."""
-        return ~self.source_side & ~_reachable(self._residual.T.tocsr(), np.array([self.sink]))
+        return ~self.source_side & ~self._solved.to_sink()
 
     def cut(self, wanted: np.ndarray) -> np.ndarray:
         """Return the smallest source side of a minimum cut that holds the free ones among the nodes `wanted`.
 
         Nodes that are free one by one need not be free together, so they are closed under the residual arcs.
         """
-        return _reachable(self._residual, np.r_[self.source, wanted[self.free[wanted]]])
+        wanted = wanted[self.free[wanted]]
+        return self._solved.from_source(wanted) if len(wanted) else self.source_side.copy()
 
 
-def _reachable(graph: sparse.csr_array, starts: np.ndarray) -> np.ndarray:
-    """Return which nodes a path from one of `starts` reaches."""
-    n, size = graph.shape[0], graph.nnz + len(starts)
-    rooted = sparse.csr_array((np.ones(size), np.r_[graph.indices, starts], np.r_[graph.indptr, size]), (n + 1, n + 1))
-    found = np.zeros(n + 1, bool)
-    found[breadth_first_order(rooted, n, return_predecessors=False)] = True
-    return found[:n]
+class _PushRelabel:
+    """The same members as `Pseudoflow`, from OR-tools."""
+
+    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int) -> None:
+        self.arcs, self.source, self.size, self.solver = arcs, source, size, SimpleMaxFlow()
+        self.solver.add_arc_with_capacity(source, sink, 0)  # it knows only the nodes that have an arc
+        numbers = self.solver.add_arcs_with_capacity(*arcs)
+        if (status := self.solver.solve(source, sink)) != self.solver.OPTIMAL:
+            raise RuntimeError(f"the max-flow solver stopped with status {status}")
+        self.flow = self.solver.flows(numbers)
+
+    def from_source(self, also: np.ndarray) -> np.ndarray:
+        if not len(also):
+            return self._mask(self.solver.get_source_side_min_cut())
+        tail, head, capacity = self.arcs
+        forward, backward = self.flow < capacity, self.flow > 0
+        starts = np.concatenate([tail[forward], head[backward], np.full(len(also), self.source)])
+        ends = np.concatenate([head[forward], tail[backward], also])
+        residual = sparse.csr_array((np.ones(len(ends)), (starts, ends)), shape=(self.size, self.size))
+        return self._mask(breadth_first_order(residual, self.source, return_predecessors=False))
+
+    def to_sink(self) -> np.ndarray:
+        return self._mask(self.solver.get_sink_side_min_cut())
+
+    def _mask(self, nodes: list[int] | np.ndarray) -> np.ndarray:
+        mask = np.zeros(self.size, bool)
+        mask[nodes] = True
+        return mask
