@@ -142,7 +142,7 @@ class Setup:
             assert isinstance(self.engine, Cvxpy)
             best, attack, free = minimise_maximum(task, self.engine)
             return Outcome(model, model.problem.sites, best.f > 0, best.f > 0, free, Bound.of(attack), [], best)
-        answer, found, attack = minimise(task, self.engine)
+        answer, found, attack = minimise(task, model.method(self.engine))
         values, sites = model.classifier(found)
         levels = task.levels(values, attack) if task.loss else None
         labels = levels.f > 0 if levels else values
@@ -274,6 +274,7 @@ def _request(
         engine.default_arcs,
         loss,
         settings["objective"] == "max" and differs,
+        all_pairs=engine != Cut(),
     )
 
 

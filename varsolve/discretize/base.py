@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from varsolve.certificate import Attack
-from varsolve.engines.base import Task
+from varsolve.engines.base import Method, Task
 from varsolve.limits import Limits
 from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
@@ -24,6 +24,7 @@ class Request:
     default_arcs: float
     loss: Loss | None = None
     maximum: bool = False  # whether the objective is (38) of [G], where that is not the modified one
+    all_pairs: bool = False  # whether a cloud gets a site for every conflict, so that any engine can solve it
 
     @property
     def uniform(self) -> bool:
@@ -58,6 +59,10 @@ class Model:
     def notes(self) -> tuple[str, ...]:
         """Sentences for the summary, on what the user may not have meant."""
         return ()
+
+    def method(self, engine: Method) -> Method:
+        """Return the engine, or what gives the answer in its place if making the model took solving it."""
+        return engine
 
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         """Return how far the continuum optimum may lie from the discrete one, and whether that is proved."""

@@ -1,95 +1,109 @@
 """Atoms under `adversarial` or `ess-sup`, or with ε = 0: exact in any dimension, with no mesh.
 
-Two points of opposite classes conflict if their balls overlap, and then one of them must be given up. A site at their
-midpoint, which both reach, says just that. The nearest point that is not given up then classifies all space.
+A site at the midpoint of two conflicting atoms, which both reach, says that their balls overlap. The conflicts may be
+far too many for that. So the cloud is solved first, and only the pairs that its optimal attack joins become sites.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
-from varsolve import checks, geometry
+from varsolve import checks
 from varsolve.atoms import Atoms
+from varsolve.certificate import ArcPlan
+from varsolve.clouds import Cloud
 from varsolve.discretize.base import Model, Request
+from varsolve.engines.base import Answer, Method, Task
 from varsolve.geometry import Ball
 from varsolve.limits import Limits
+from varsolve.neighbours import Budget, Graph, find_pairs
 from varsolve.objective import Discrete
 from varsolve.psi import Adversarial
 from varsolve.rows import SparseRows
 from varsolve.sites import Sites, Voronoi
 
-_BLOCK = 20_000_000  # the work in one block of pairs, which bounds its memory and the wait for Ctrl-C
-_TREE_DIMENSIONS = 16  # in more, a k-d tree prunes next to nothing
-
 
 def close_pairs(A: np.ndarray, B: np.ndarray, ball: Ball, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
     """Return the indices i, j, in sorted order, for which B[j] is in the ball around A[i]."""
-    if not len(A) or not len(B):
-        return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    size_a, size_b = (geometry.ROUNDING * geometry.length(X, ball.norm) for X in (A, B))
-    # Equal lengths may differ by the rounding of their inputs, so the search is generous and the test below decides.
-    reach = ball.eps * (1 + 1e-9) + 2 * min(size_a.max(), size_b.max())
-    tree = KDTree(B) if A.shape[1] <= _TREE_DIMENSIONS else None
-    step = max(_BLOCK // (B.size if tree is None else len(B)), 1)
-    found: list[np.ndarray] = []
-    for first in range(0, len(A), step):
-        block = A[first : first + step]
-        if tree is None:
-            distance = cdist(block, B, {1.0: "cityblock", 2.0: "euclidean", np.inf: "chebyshev"}[ball.norm])
-            i, j = np.nonzero(distance <= reach)
-            distance = distance[i, j]
-        else:
-            near = KDTree(block).sparse_distance_matrix(tree, reach, ball.norm, output_type="ndarray")
-            near = near[np.lexsort((near["j"], near["i"]))]
-            i, j, distance = near["i"], near["j"], near["v"]
-        slack = np.minimum(size_a[first + i] + size_b[j] + geometry.ROUNDING * ball.eps, ball.eps / 1000)
-        found.append(np.stack([first + i, j])[:, geometry.within(distance, ball.eps, slack, ball.closed)])
-        limits.require("use fewer points or a smaller eps", arcs=2 * sum(part.shape[1] for part in found))
-    i, j = np.concatenate(found, axis=1)
-    return i, j
+    i, j = find_pairs(A, B, [ball.eps], ball.norm, ball.closed, Budget(limits)).graph.ends()
+    return i, np.sort(i * len(B) + j) - i * len(B)
+
+
+@dataclass(frozen=True, eq=False)
+class _Known(Method):
+    """The log-odds on each site, and the share of its mass that an atom of each class sends there, shape (2, n)."""
+
+    logit: np.ndarray
+    sent: np.ndarray
+    name = "cut"
+
+    def __call__(self, task: Task) -> Answer:
+        return replace(self.levels(task), u=(self.logit > 0).astype(float))
+
+    def levels(self, task: Task) -> Answer:
+        plans = [ArcPlan(self.sent[rows.label][rows.stored().matrix.indices]) for rows in task.form]
+        return Answer(self.logit, plans, np.zeros(len(self.logit), bool))
 
 
 @dataclass(frozen=True, eq=False)
 class _Conflicts(Model):
-    voronoi: Voronoi  # its pairs are the class 0 and the class 1 atom of each conflict
-    mass: np.ndarray
+    cloud: Cloud
+    graph: Graph
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.cloud.notes(self.graph)
+
+
+@dataclass(frozen=True, eq=False)
+class _Solved(_Conflicts):
+    """Its optimum is the cloud's. Of its minimisers, only the `known` one is sure to respect the other conflicts."""
+
+    known: _Known
+
+    def method(self, engine: Method) -> Method:
+        return self.known
+
+
+@dataclass(frozen=True, eq=False)
+class _AllPairs(_Conflicts):
+    eps: float
+    pairs: np.ndarray
 
     def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
-        n, pairs = self.mass.shape[1], self.voronoi.pairs
-        kept = self.mass > 0
-        for label in 0, 1:
-            kept[label, pairs[label][labels[n:] != label]] = False
-        for label in 0, 1:  # take back each point whose rivals are all given up
-            kept[label] = self.mass[label] > 0
-            kept[label, pairs[label][kept[1 - label, pairs[1 - label]]]] = False
-        sites = replace(self.voronoi, anchors=np.flatnonzero(kept.any(axis=0)))
-        # A site takes the label of a kept point that reaches it. Only the others need a search for the nearest one.
-        ends = np.c_[np.tile(np.arange(n), (2, 1)), pairs]
-        result = kept[1, ends[1]]
-        others = np.flatnonzero(~result & ~kept[0, ends[0]])
-        for block in np.array_split(others, 1 + len(others) // 1000):
-            result[block] = kept[1, sites.locate(sites.atoms[ends[:, block]].mean(axis=0))]
-        return result, sites
+        cloud, hard, level = self.cloud, labels.dtype == bool, np.full(len(self.cloud.atom), -np.inf)
+        between = labels[len(cloud.atoms.points) :]
+        np.maximum.at(level, self.pairs[0], np.where(between, np.inf, -np.inf) if hard else between)
+        level[cloud.split :] = cloud.best_reply(self.graph, level, 1)
+        level[: cloud.split] = cloud.best_reply(self.graph, level, 0)
+        logit, sites = cloud.classifier(self.eps, level, self.pairs)
+        return logit > 0 if hard else logit, sites
 
 
-def on_conflicts(atoms: Atoms, ball: Ball, request: Request) -> Model:
-    """Return the problem whose sites are the atoms, then the midpoint of each conflict."""
-    X, n, mass = atoms.points, len(atoms.points), atoms.mass / checks.total(atoms.mass)
+def measure(atoms: Atoms, balls: Sequence[Ball], request: Request) -> Cloud:
+    """Return the cloud that `on_conflicts` can use for each of these balls, from one pass over the distances."""
+    if not isinstance(request.objective.psi, Adversarial):  # touching balls share no volume
+        balls = [replace(ball, closed=False) for ball in balls]
+    return Cloud.measured(atoms, balls, request.limits, request.all_pairs)
+
+
+def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None = None) -> Model:
+    """Return the problem whose sites are the atoms, then the midpoints of conflicts."""
+    X, n = atoms.points, len(atoms.points)
     if ball.eps == 0:
-        rows = SparseRows.by_class(sparse.eye_array(n, format="csr"), np.arange(n), mass)
+        rows = SparseRows.by_class(
+            sparse.eye_array(n, format="csr"), np.arange(n), atoms.mass / checks.total(atoms.mass)
+        )
         return Model(Discrete(rows, n, Voronoi(X, np.zeros((2, 0), np.intp), np.arange(n), ball.norm)))
-    zeros, ones = (np.flatnonzero(w) for w in mass)
-    closed = ball.closed and isinstance(request.objective.psi, Adversarial)  # touching balls share no volume
-    i, j = close_pairs(X[zeros], X[ones], Ball(2 * ball.eps, ball.norm, closed), request.limits)
-    pairs = np.stack([zeros[i], ones[j]])
-    n_sites = n + len(i)
-    blocks: list[SparseRows] = []
-    for label, atom in enumerate(pairs):
-        row = np.r_[np.arange(n), atom]
-        K = sparse.csr_array((1 / np.bincount(row)[row], (row, np.arange(n_sites))), (n, n_sites))
-        blocks += SparseRows.by_class(K, np.arange(n), mass * (np.arange(2) == label)[:, None])
-    sites = Voronoi(X, pairs, np.arange(n), ball.norm)
-    return _Conflicts(Discrete(tuple(blocks), n_sites, sites), sites, mass)
+    cloud = cloud or measure(atoms, [ball], request)
+    graph = cloud.near.within(2 * ball.eps)
+    if request.all_pairs:
+        pairs = np.stack(graph.ends()) + np.array([[0], [cloud.split]])
+        sites = Voronoi(X, cloud.atom[pairs], np.arange(n), ball.norm)
+        return _AllPairs(cloud.problem(pairs, sites), cloud, graph, ball.eps, pairs)
+    level, pairs, share = cloud.optimum(graph, nested=request.loss is not None)
+    logit, sites = cloud.classifier(ball.eps, level, pairs)
+    known = _Known(logit, np.concatenate([np.zeros((2, n)), share], axis=1))
+    return _Solved(cloud.problem(pairs, sites), cloud, graph, known)
