@@ -14,9 +14,11 @@ from scipy import sparse
 from varsolve import checks, geometry
 from varsolve.atoms import Atoms
 from varsolve.certificate import certify
+from varsolve.discretize.balls import Balls
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.conflicts import close_pairs
 from varsolve.discretize.forest import Forest
+from varsolve.discretize.samples import on_samples
 from varsolve.engines.cut import Cut
 from varsolve.engines.maxflow import minimum_cut
 from varsolve.errors import LimitError
@@ -78,6 +80,8 @@ class Cells:
 
 def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Model:
     """Return the problem on the user's uniform cells, or on cells refined to a tenth of `tol` or to the arc budget."""
+    if atoms.points.shape[1] > 3:
+        return on_samples(Balls(atoms, ball, kernel, request))
     cells, objective = Cells(atoms, ball, kernel, request), request.objective
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         outer, inner, cube = cells.problems()

@@ -10,17 +10,20 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.discretize import Request, discretize, needs_cells
+from varsolve.discretize.balls import Balls
 from varsolve.discretize.base import Judged
 from varsolve.discretize.cells import Cells
 from varsolve.engines.base import Method
 from varsolve.engines.cut import Cut
 from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
+from varsolve.errors import InputError
 from varsolve.minimise import minimise
 from varsolve.nonconcave.atoms import continuum_bound, split_cells
 from varsolve.nonconcave.conflicts import conflict_bound
 from varsolve.nonconcave.descent import WIDTHS
 from varsolve.nonconcave.exact import branch_and_bound, enumerate_all
+from varsolve.nonconcave.samples import fit_votes
 from varsolve.nonconcave.search import Search, guide
 from varsolve.nonconcave.tangents import tangent_bound
 from varsolve.outcome import Bound, Outcome
@@ -42,8 +45,12 @@ def minimise_nonconcave(problem: Problem, request: Request, engine: Method) -> O
         if problem.densities is not None and problem.ball and problem.ball.eps:
             error += max(search.risk - search.soft_risk, 0)  # finer cells would dither the soft classifier better
         return _outcome(search, (error, proved))
+    assert problem.atoms is not None and problem.ball is not None
+    if problem.dimension > 3:
+        if own_start or isinstance(engine, Cvxpy):
+            raise InputError("from 4 dimensions on, a psi that is not concave takes no method 'cvxpy' and no start")
+        return fit_votes(problem, Balls(problem.atoms, problem.ball, problem.kernel, request), steps)
     if request.uniform or own_start:
-        assert problem.atoms is not None and problem.ball is not None
         outer, inner, _ = Cells(problem.atoms, problem.ball, problem.kernel, request).problems()
         search, floor = Search(request.task(outer), steps), continuum_bound(problem, request, inner)[0]
         search.prove(floor)

@@ -80,7 +80,7 @@ def _lattice(problem: Problem, request: Request) -> int | None:
     """
     assert problem.atoms is not None and problem.ball is not None
     x, p = problem.atoms.points, request.objective.psi.p
-    if problem.dimension > 1 or p is None or problem.kernel.name != "uniform":
+    if problem.dimension > 1 or p is None or not problem.kernel.uniform:
         return None
     counts = np.arange(1, min(200, _CHEAP_ARCS // (2 * len(x))) + 1)
     edges = np.outer(counts, np.r_[2 * p, (x[:, 0] - np.clip(0, x.min(), x.max())) / problem.ball.eps])
@@ -99,16 +99,12 @@ def _true_pairs(problem: Problem, request: Request) -> Pairs | None:
     """Return the conflicts from the closed form of two balls' overlap, where there is one."""
     assert problem.atoms is not None and problem.ball is not None
     ball, d, norm = problem.ball, problem.dimension, problem.ball.norm
-    if problem.kernel.name != "uniform" or (norm == 1 and d == 3):
+    if not problem.kernel.uniform or (norm == 1 and d == 3):
         return None
     zeros, ones = (problem.atoms.points[w > 0] for w in problem.atoms.mass)
     i, k = close_pairs(zeros, ones, Ball(2 * ball.eps, norm), request.limits)
     shift = (ones[k] - zeros[i]) / ball.eps
-    if norm == 2:  # twice the cap beyond the bisector
-        corner = np.c_[geometry.length(shift, 2) / 2, -np.ones((len(i), d - 1))]
-        overlap = 2 * geometry.volume_in_boxes(corner, np.ones_like(corner), 2) / geometry.ball_volume(d, 2)
-    else:  # in the plane, the ℓ1 ball is a turned square
-        overlap = (1 - abs(shift @ [[1, 1], [1, -1]] if (norm, d) == (1, 2) else shift) / 2).prod(axis=1)
+    overlap = geometry.overlap(shift, norm)
     same = ~shift.any(axis=1) & request.objective.counts_own_site
     overlap -= geometry.ROUNDING * (1 + (abs(zeros[i]) + abs(ones[k])).sum(axis=1) / ball.eps)
     return lambda tau: sparse.csr_array((same | exceeds(overlap, tau), (i, k)), (len(zeros), len(ones)))
