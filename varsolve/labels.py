@@ -42,50 +42,43 @@ def encoded(y: Any, n: int) -> tuple[np.ndarray, list[Any]]:
     return codes, names
 
 
-def assign(names: Sequence[Any], classes: Any, what: str) -> tuple[np.ndarray, tuple[Any, Any]]:
-    """Return 0, 1, `OTHER` or `GAP` for each distinct label, and the two classes. None is a gap.
+def assign(names: Sequence[Any], classes: Any, what: str, both: bool) -> tuple[np.ndarray, tuple[Any, Any], list[Any]]:
+    """Return 0, 1, `OTHER` or `GAP` for each distinct label, the two classes, and the other ones. None is a gap.
 
     By default the classes are the labels, sorted. A class may be asked for as it is typed: "3" for 3, or in another
-    letter case. One that no row has is allowed only if no row is left out for it.
+    letter case. If there are other classes, `both` must occur, or else at least one.
     """
     found = sorted({name for name in names if name is not None}, key=_order)
-    if classes is None:
-        if len(found) > 2:
-            remedy = (
-                "choose two with classes" if what == "y" else "choose two with --classes, or another --label-column"
-            )
-            raise InputError(f"{what} must hold two classes, but has {len(found):,}: {checks.listed(found)}; {remedy}")
-        lone = (0, 1) if set(found) <= {0, 1} else (found[0], f"not {found[0]}")
-        first, second = class_pair(found if len(found) == 2 else lone)
+    if not found:
+        raise InputError(f"{what} is empty")
+    if classes is not None:
+        pair = class_pair([_spelled(name, found) for name in class_pair(classes)])
+    elif len(found) == 2:
+        pair = class_pair(found)
+    elif len(found) == 1 and what == "y":
+        pair = (0, 1) if found[0] in (0, 1) else class_pair([found[0], f"not {found[0]}"])
     else:
-        first, second = class_pair([_spelled(name, found) for name in class_pair(classes)])
-    if others := [name for name in found if name not in (first, second)]:
-        for name in first, second:
-            if name not in found:
-                raise checks.unknown(name, [str(name) for name in found], "class")
-            twins = [other for other in others if _folded(other) == _folded(name)]
-            if twins and _folded(first) != _folded(second):
-                raise InputError(f"{what} has both {name!r} and {twins[0]!r}; spell them alike, or clearly apart")
-    kinds = {first: 0, second: 1, None: GAP}
-    return np.array([kinds.get(name, OTHER) for name in names], np.int8), (first, second)
+        remedy = "choose two with classes" if what == "y" else "choose with --classes or --label-column"
+        raise InputError(f"{what} must hold two classes, but has {len(found):,}: {checks.listed(found)}; {remedy}")
+    others, missing = [name for name in found if name not in pair], [name for name in pair if name not in found]
+    if others and len(missing) > (not both):
+        raise checks.unknown(missing[0], [str(name) for name in found], "class")
+    if len(alike := {cells.folded(name): name for name in pair}) == 2:
+        for other in others:
+            if isinstance(other, str) and (name := alike.get(cells.folded(other))) is not None:
+                raise InputError(f"{what} has both {name!r} and {other!r}; spell them alike, or clearly apart")
+    kinds = {pair[0]: 0, pair[1]: 1, None: GAP}
+    return np.array([kinds.get(name, OTHER) for name in names], np.int8), pair, others
 
 
 def _order(name: Any) -> tuple[bool, Any]:
     return (False, name) if isinstance(name, int | float) else (True, str(name))
 
 
-def _folded(name: Any) -> str:
-    return str(name).strip().casefold()
-
-
 def _spelled(name: Any, found: list[Any]) -> Any:
     """Return the label that a name stands for, or else the name."""
     value = cells.number(name, ".") if isinstance(name, str) else None
-    for matches in (
-        [label for label in found if label == name],
-        [label for label in found if label == value],
-        [label for label in found if _folded(label) == _folded(name)],
-    ):
-        if len(matches) == 1:
-            return matches[0]
-    return name
+    if exact := [label for label in found if label == name] or [label for label in found if label == value]:
+        return exact[0]
+    key = cells.folded(name)
+    return alike[0] if len(alike := [label for label in found if cells.folded(label) == key]) == 1 else name

@@ -31,6 +31,7 @@ class Origin:
     rows: np.ndarray  # the number of each row that is used
     dropped: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # and of each that has a gap
     others: int = 0  # how many rows belong to other classes
+    other_classes: str = ""  # and the first few of their names
     weightless: int = 0
     held_out: int = 0
 

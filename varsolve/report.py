@@ -45,14 +45,15 @@ def source_lines(solution: Solution) -> list[str]:
         "weights": origin.weight,
     }
     lines = [f"  {name:<15}{text}" for name, text in table.items() if text]
-    return [printable(line) for line in lines + _wrapped([*origin.notes, *_scales(origin)], "  ")]
+    return [printable(line) for line in lines + wrapped([*origin.notes, *_scales(origin)], "  ")]
 
 
 def rows_line(origin: Origin) -> str:
     """Return how many rows were used, and what became of the others."""
     dropped = origin.dropped.tolist()
     where = f" for gaps (row{'s' * (len(dropped) > 1)} {checks.listed(dropped, most=5)})" if dropped else ""
-    rest = {"held out": origin.held_out, "of other classes": origin.others, "of weight 0": origin.weightless}
+    others = f"of other classes ({origin.other_classes})"
+    rest = {"held out": origin.held_out, others: origin.others, "of weight 0": origin.weightless}
     parts = [f"{len(origin.rows):,} used", f"{len(dropped):,} dropped{where}"]
     return ", ".join(parts + [f"{count:,} {what}" for what, count in rest.items() if count])
 
@@ -72,7 +73,8 @@ def _scales(origin: Origin) -> list[str]:
     ]
 
 
-def _wrapped(sentences: Sequence[str], indent: str = "") -> list[str]:
+def wrapped(sentences: Sequence[str], indent: str = "") -> list[str]:
+    """Return the lines of these sentences, each beginning a new one."""
     wrapper = textwrap.TextWrapper(_WIDTH, indent, indent, break_long_words=False, break_on_hyphens=False)
     return [line for sentence in sentences for line in wrapper.wrap(printable(sentence))]
 
@@ -130,7 +132,7 @@ def describe(solution: Solution, files: Sequence[Path], extra: Sequence[str] = (
         _verdict(s),
         _figures(s),
         extra,
-        _wrapped([*s.notes, *([_COARSE] if coarse else [])]),
+        wrapped([*s.notes, *([_COARSE] if coarse else [])]),
         [f"{solved} Saved:", *(f"  {file}" for file in files)] if files else [solved],
     ]
-    return "\n\n".join("\n".join(map(printable, lines)).strip("\n") for lines in paragraphs if lines)
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)

@@ -1,5 +1,6 @@
 """Labelled rows in the user's units: choosing their columns and classes, splitting and standardising them."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -28,23 +29,23 @@ class Sample:
     origin: Origin
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any, features: Any = None, classes: Any = None) -> "Sample":
-        """Return the rows of two classes, from an array or a table."""
+    def of(cls, X: Any, y: Any, weights: Any, features: Any = None, classes: Any = None, both: bool = True) -> "Sample":
+        """Return the rows of two classes, from an array or a table. Without `both`, one of them may have none."""
         if is_table(X):
             table = _table(X)
-            y, weights = (table.find(key) if np.isscalar(key) else key for key in (y, weights))
+            y, weights = table.place(y), table.place(weights)
             y = len(table.columns) - 1 if y is None else y
             if features is not None:
                 features = [table.find(key) for key in ([features] if np.isscalar(features) else features)]
-            return _from_table(table, features, y, weights, classes)
+            return _from_table(table, features, y, weights, classes, both)
         if features is not None:
             raise InputError("features chooses among the columns of a table, but X is an array")
         X = checks.coordinates(X, "X")
         if X.ndim == 0 or X.size == 0:
             raise InputError("X holds no points")
         codes, names = encoded(y, len(X))
-        kinds, pair = assign(names, classes, "y")
-        origin = Origin(X.shape[1:], np.arange(len(X)))
+        kinds, pair, others = assign(names, classes, "y", both)
+        origin = Origin(X.shape[1:], np.arange(len(X)), other_classes=checks.listed(others, most=3))
         return cls(X.reshape(len(X), -1), kinds[codes], _weights(weights, len(X)), pair, origin)._sifted()
 
     @classmethod
@@ -53,16 +54,16 @@ class Sample:
         if is_table(X) and origin.features:
             table = _table(X)
             y, weights = (
-                origin.find(table, [name])[0] if key is None and name else table.find(key) if np.isscalar(key) else key
+                origin.find(table, [name])[0] if key is None and name else table.place(key)
                 for key, name in ((y, origin.label), (weights, origin.weight))
             )
-            new = _from_table(table, origin.find(table, origin.features), y, weights, classes)
+            new = _from_table(table, origin.find(table, origin.features), y, weights, classes, both=False)
         else:
-            new = cls.of(X, y, weights, None, classes)
+            new = cls.of(X, y, weights, None, classes, both=False)
         if new.X.shape[1] != origin.dimension:
             raise InputError(f"the points have {new.X.shape[1]} coordinates, but the problem has {origin.dimension}")
         if new.origin.others and not origin.others:
-            raise InputError(f"{new.origin.others:,} labels are not one of the classes {checks.listed(classes)}")
+            raise InputError(f"the label {new.origin.other_classes} is not one of the classes {checks.listed(classes)}")
         mapped = replace(new.origin, shape=origin.shape, centre=origin.centre, scale=origin.scale)
         return replace(new, classes=classes, origin=mapped)
 
@@ -135,35 +136,43 @@ def _weights(weights: Any, n: int) -> np.ndarray:
     return weights
 
 
-def _from_table(table: "Table", features: list[int] | None, y: Any, weights: Any, classes: Any) -> Sample:
+def _from_table(table: "Table", features: list[int] | None, y: Any, weights: Any, classes: Any, both: bool) -> Sample:
     """Return the rows without gaps. `y` and `weights` are each a column's position from 0, or the values."""
     names, notes = table.names, list(table.notes)
     label, weight = (key if isinstance(key, int) else None for key in (y, weights))
     taken = [k for k in (label, weight) if k is not None]
     if not len(table.rows):
         raise InputError("the table has no rows")
-    codes, labels, gaps = table.labels(table.aligned(y, "y") if label is None else table.columns[label], classes)
-    kinds, pair = assign(labels, classes, "y" if label is None else f"the label column {names[label]!r}")
-    notes += [f"The label {gap!r} is read as a gap. If it is a class, name it in --classes." for gap in gaps]
+    if len(names) == 1 and label is not None:
+        raise InputError("the table has one column, and needs a feature and a label; is --delimiter needed?")
+    codes, labels, read = table.labels(table.aligned(y, "y") if label is None else table.columns[label], classes)
+    kinds, pair, others = assign(labels, classes, "y" if label is None else f"the label column {names[label]!r}", both)
+    notes += read
     if features is None:
-        features, left_out = table.features(k for k in range(len(names)) if k not in taken)
+        features, left_out = table.features((k for k in range(len(names)) if k not in taken), label is None)
         if not features:
-            rest = f"has only {checks.listed(left_out, str)}" if left_out else "has no other column"
-            raise InputError(f"no column is a feature: beside the label, the table {rest}")
-        notes += [f"Not taken as features: {checks.listed(left_out, str)}."] if left_out else []
+            raise InputError(f"no column looks like a feature: {checks.listed(left_out, str)}; name them in --features")
+        if left_out:
+            notes.append(f"Not taken as features: {checks.listed(left_out, str)}.")
+            if label is None:  # X was meant to hold only features
+                warnings.warn(notes[-1], stacklevel=4)
     table.require_distinct(features, taken)
     X, kinds = table.numbers(features), kinds[codes]
-    gap = np.isnan(X).any(axis=1)
+    gaps = np.isnan(X)
+    if (empty := gaps.all(axis=0)).any():
+        raise InputError(f"the column {names[features[empty.argmax()]]!r} is empty")
+    gap = gaps.any(axis=1)
     if weight is not None:
         weights = table.numbers([weight])[:, 0]
         gap |= np.isnan(weights)
-        weights = np.nan_to_num(weights)
+        weights = checks.masses(np.nan_to_num(weights), f"the weight column {names[weight]!r}")
     elif weights is not None:
         weights = table.aligned(weights, "weights")
     kinds[gap & (kinds < OTHER)] = GAP
     origin = Origin(
         (len(features),),
         table.rows,
+        other_classes=checks.listed(others, most=3),
         columns=tuple(names),
         header=table.header is not None,
         features=tuple(names[k] for k in features),

@@ -1,13 +1,15 @@
 """What the text in a cell means."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "missing", "?", "-", "--", "."})
 
-LABEL_GAPS = GAPS - {"none", "missing", "-", "--", "."}  # those are plausible classes
 TRUTH = {"false": 0.0, "true": 1.0}
 
+_LABEL_GAPS = GAPS - {"", "none", "missing", "-", "--", "."}  # those are plausible classes
 _NUMBERS = {  # by decimal mark; the other mark, a space or an apostrophe may stand between thousands
     mark: re.compile(
         rf"[-+]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’\xa0\u202f]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -43,3 +45,37 @@ def proved_marks(texts: Iterable[str]) -> set[str]:
     """Return each decimal mark without which one of the texts would be no number. "1,234" proves neither."""
     marks = ([mark for mark in ".," if number(text, mark) is not None] for text in texts)
     return {fitting[0] for fitting in marks if len(fitting) == 1}
+
+
+def folded(name: object) -> str:
+    """Return what is left of a name without its letter case, its spacing and a final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split()).rstrip(".")
+
+
+def labels(texts: list[str], asked: list[str], mark: str | None) -> tuple[list[Any], list[str]]:
+    """Return the label that each text spells, or None for a gap, and notes on what was assumed.
+
+    "NA" is a class if it is `asked` for, or if there would be no second class without it. Words that differ only in
+    letter case are one class, on the same terms. If all labels are numbers, they are compared as numbers.
+
+    >>> labels(["1", "1.0", "0", "NA"], [], ".")[0], labels(["EU", "eu", "NA"], [], ".")[0]
+    ([1.0, 1.0, 0.0, None], ['EU', 'EU', 'NA'])
+    """
+    texts = [unicodedata.normalize("NFC", text.strip()) for text in texts]
+    spelling, notes = {text: text for text in texts if text}, []
+    first: dict[str, str] = {}
+    merged = {text: first.setdefault(text.casefold(), text) if len(text) > 1 else text for text in spelling}
+    if len({*merged.values()}) > 1 and len({name.casefold() for name in asked}) == len(asked):
+        spelling = merged
+        notes = [f"The label {text!r} is read as {name!r}." for text, name in merged.items() if text != name][:5]
+    names, gap_words = {*spelling.values()}, _LABEL_GAPS - {name.strip().lower() for name in asked}
+    gaps = {name for name in names if name.lower() in gap_words}
+    if asked or not (len(names) == 2 and len(gaps) == 1):
+        spelling = {text: name for text, name in spelling.items() if name not in gaps}
+        notes += [
+            f"The label {gap!r} is read as a gap. If it is a class, name it in --classes." for gap in sorted(gaps)
+        ]
+    for decimal in dict.fromkeys([mark or ".", ".", ","]):
+        if all(number(text, decimal) is not None for text in spelling):
+            return [number(text, decimal) if text in spelling else None for text in texts], notes
+    return [spelling.get(text) for text in texts], notes

@@ -8,6 +8,8 @@ from varsolve import checks
 from varsolve.errors import InputError
 from varsolve.tables import cells
 
+HEAD = 200  # the rows that show the layout
+
 Row = list[str]
 
 
@@ -28,39 +30,36 @@ class Layout:
 
     @classmethod
     def of(cls, rows: list[Row]) -> "Layout":
-        """Return the layout of a file that begins with these rows.
-
-        The header is the row with the most words where numbers belong, among those above the first full row of numbers.
-        """
+        """Return the layout of a file that begins with these rows."""
         filled = [row for row in rows if any(row)]
         if not filled:
-            raise InputError("it is empty")
-        lengths = Counter(len(row) for row in [row for row in filled if any(map(cells.is_number, row))] or filled)
+            raise InputError("it is empty" if len(rows) < HEAD else f"its first {HEAD} rows are empty")
+        lengths = Counter(len(row) for row in [row for row in filled if _has_number(row)] or filled)
         length = max(lengths, key=lambda length: (lengths[length], length))
         numeric = _numeric([row for row in filled if len(row) == length])
-        full = (i for i, row in enumerate(rows) if len(row) == length and all(cells.is_number(row[k]) for k in numeric))
-        first = next(full, len(rows)) if numeric else rows.index(next(row for row in filled if len(row) == length)) + 1
-        scores = [_words(row, length, numeric or range(length)) for row in rows[:first]]
-        if any(scores):
-            top = scores.index(max(scores))
-        elif length > 2 and rows[first:] and rows[first][-1] == str(length - 1) and _counts(rows[first]):
-            top = first
-        else:
-            top = None
+        top = _top(rows, length, numeric)
         if top is None:
-            start = next((i for i, row in enumerate(rows) if any(map(cells.is_number, row))), 0)
+            start = next(i for i, row in enumerate(rows) if _has_number(row) or (len(row) == length and any(row[1:])))
         else:
             start = next((i for i in range(top + 1, len(rows)) if any(rows[i])), len(rows))
-        header = None if top is None else _names(rows[top], length, rows[start:])
-        body = [row for row in rows[start:] if len(row) == length and any(row)]
-        if not any(map(any, rows[start:])):
+        if start == len(rows):
             raise InputError("it has no rows of data")
+        body = [row for row in rows[start:] if len(row) == length and any(row)]
+        header = None if top is None else _names(rows[top], length, body)
         width = max((k + 1 for row in [header or [], *body] for k, cell in enumerate(row) if cell), default=length)
         titles = [i + 1 for i, row in enumerate(rows[: start if top is None else top]) if any(row)]
         notes = [f"Skipped as a title: row {checks.listed(titles)}."] if titles else []
         notes += ["The file has no header."] if header is None else []
         span = max(width, *map(len, rows[start:]))
-        return cls(header and header[:width], start, width, span, body, [k for k in numeric if k < width], tuple(notes))
+        return cls(
+            header and header[:width],
+            start,
+            width,
+            span,
+            body,
+            [k for k in numeric if k < width],
+            tuple(notes),
+        )
 
     def mark(self, delimiter: str) -> str | None:
         """Return the decimal mark, unless it is in doubt. Where semicolons are used, 1.234 is often a whole number."""
@@ -88,6 +87,34 @@ class Layout:
         return empty
 
 
+def _has_number(row: Row) -> bool:
+    return any(map(cells.is_number, row))
+
+
+def _top(rows: list[Row], length: int, numeric: list[int]) -> int | None:
+    """Return the position of the header: the row with the most words where numbers belong, above the first full row.
+
+    Failing that, 0, 1, 2, … is what pandas writes for columns without names, beside words that do not come again.
+    """
+    whole = [i for i, row in enumerate(rows) if len(row) == length and any(row)]
+    if not numeric:
+        return whole[0]
+    first = next((i for i in whole if all(cells.is_number(rows[i][k]) for k in numeric)), whole[-1])
+    if any(scores := [_header_score(row, length, numeric) for row in rows[:first]]):
+        return scores.index(max(scores))
+    row, below = rows[whole[0]], [rows[i] for i in whole[1:]]
+    numbers = [row[k] for k in numeric if row[k]]
+    words = [(row[k], {other[k] for other in below}) for k in range(length) if k not in numeric]
+    named = all(word not in column and len(column) > 1 for word, column in words)
+    return whole[0] if length > 2 and numbers and _counts(numbers) and named and (words or numbers[0] == "0") else None
+
+
+def _counts(numbers: Row) -> bool:
+    """Whether the numbers go up in steps of 1, as names of columns may."""
+    start = int(numbers[0]) if numbers[0].isdecimal() and len(numbers[0]) < 9 else 0
+    return len(numbers) > 1 and numbers == [str(start + k) for k in range(len(numbers))]
+
+
 def _numeric(rows: list[Row]) -> list[int]:
     """Return the columns in which, from their first number on, at least half of the cells that say anything are."""
     numeric = []
@@ -98,29 +125,23 @@ def _numeric(rows: list[Row]) -> list[int]:
     return numeric
 
 
-def _words(row: Row, length: int, numeric: Iterable[int]) -> int:
-    """Return how many words a row has in the columns of numbers, or 0 if it cannot be the header."""
+def _header_score(row: Row, length: int, numeric: list[int]) -> int:
+    """Return how much a row looks like the header, by its words where numbers belong; 0 if it cannot be."""
     named = [cell for cell in row if cell]
-    fractions = any(cells.is_number(cell) and not cell.isdigit() for cell in named)
-    if fractions or len(row) < length - 1 or (2 * len(named) <= length and not (length <= 2 and row[-1:] == named)):
-        return 0
-    row = [""] * (length - len(row)) + row
-    words = sum(not (cells.is_gap(row[k]) or cells.is_number(row[k])) for k in numeric)
-    return words and words + len(named)
-
-
-def _counts(row: Row) -> bool:
-    return row == [str(k) for k in range(len(row))]
+    words = sum(not (cells.is_gap(row[k]) or cells.is_number(row[k])) for k in numeric if k < len(row))
+    numbers = [cell for cell in named if cells.is_number(cell)]
+    if not words or (words <= len(numbers) and not (_counts(numbers) or numbers == row[:1] == ["0"])):
+        return 0  # a row of data, perhaps with a slip in it
+    if len(row) != length:
+        return int(len(named) > 1)
+    title = 2 * len(named) <= length and named == row[: len(named)]  # a spreadsheet pads it with empty cells
+    return 0 if title else words + len(named)
 
 
 def _names(row: Row, length: int, body: list[Row]) -> Row:
-    """Return the header. R leaves out the name of a first column of row names, and NumPy begins with #."""
-    names = [row[0].removeprefix("# "), *row[1:]]
-    if len(names) == length - 1:
-        if not any(row[-1] for row in body if len(row) == length):
-            return [*names, ""]
-        firsts = [row[0] for row in body if len(row) == length]
-        if len(set(firsts)) < len(firsts) or any(cells.is_number(cell) and not cell.isdigit() for cell in firsts):
-            raise InputError(f"the header has {len(names)} names, but the rows below it have {length} cells")
-        return ["", *names]
-    return names
+    """Return a name for each column, without the # that NumPy writes first."""
+    names = row[1:] if row[0] == "#" and len(row) > length else [row[0].removeprefix("# "), *row[1:]]
+    if any(names[length:]) or any(any(row[len(names) :]) for row in body):
+        example = checks.shown(next((row for row in body if any(row[len(names) :])), body[0]))
+        raise InputError(f"the header has {len(names)} names, but the rows below it have {length} cells: {example}")
+    return (names + [""] * length)[:length]

@@ -17,13 +17,12 @@ import pandas as pd
 from varsolve import checks
 from varsolve.errors import InputError, concerning
 from varsolve.io.files import read_bytes
-from varsolve.tables.layout import Layout
+from varsolve.tables.layout import HEAD, Layout
 from varsolve.tables.table import Table
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _DELIMITERS = [",", ";", "\t", "|"]
-_HEAD = 200  # the rows that show the layout
-_SNIFFED = 4096  # the characters that show the dialect, up to the end of their line
+_SNIFFED = 2048  # the characters that show the dialect, up to the end of their line
 _BYTES_PER_BYTE = 12  # the memory that a table takes to read, for each byte of a file of one-digit numbers
 _NO_TEXT = "it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8"
 
@@ -66,13 +65,15 @@ class _Text:
             raise InputError(_NO_TEXT)
         if b"\r" in content:
             content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        head = content[: content.find(b"\n", _SNIFFED) + 1 or None][: 16 * _SNIFFED].decode(errors="ignore")
+        head = content[: content.find(b"\n", _SNIFFED) + 1 or None][: 2 * _SNIFFED].decode(errors="ignore")
         if not head.strip():
             raise InputError("it is empty")
         dialect = clevercsv.Sniffer().sniff(head, [delimiter] if delimiter else _DELIMITERS)
         if dialect is None:
             raise InputError("its delimiter is not clear; give it with --delimiter")
-        return cls(content.rstrip(b"\n\x1a"), delimiter or dialect.delimiter or ",", dialect.quotechar or '"')
+        return cls(
+            content.rstrip(b"\n\x1a"), delimiter or dialect.delimiter or ",", "'" if dialect.quotechar == "'" else '"'
+        )
 
     def records(self, lines: Iterable[bytes] | None = None) -> Iterator[list[str]]:
         """Return the cells of each row, or of only these lines."""
@@ -82,7 +83,7 @@ class _Text:
 
 
 def _parsed(text: _Text, decimal: str | None) -> Table:
-    layout = Layout.of(list(islice(text.records(), _HEAD)))
+    layout = Layout.of(list(islice(text.records(), HEAD)))
     mark = decimal or layout.mark(text.delimiter)
     # pandas reads the plain numbers. What it cannot read, or might read with the wrong mark, stays text.
     plain = [k for k in layout.numeric if mark and mark != text.delimiter]
@@ -107,7 +108,7 @@ def _parsed(text: _Text, decimal: str | None) -> Table:
         layout.empty_rows(islice(enumerate(text.records(), 1), layout.start, None))
         raise InputError(f"it is not a table, or a quote is never closed ({str(error).strip()})") from None
     rows = np.arange(layout.start + 1, layout.start + 1 + len(frame))
-    if empty := layout.empty_rows(_doubtful(text, frame, layout, rows)):
+    if (empty := layout.empty_rows(_doubtful(text, frame, layout, rows))) and layout.width > 1:  # else they are gaps
         kept = ~np.isin(rows, empty)
         frame, rows = frame[kept], rows[kept]
     notes = (*layout.notes, *(["Numbers have a decimal comma."] if mark == "," else []))

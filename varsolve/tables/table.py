@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -36,22 +37,27 @@ class Table:
         """Return the table of a data frame, from pandas or another library. Its rows count from 0."""
         if isinstance(frame, Table):
             return frame
+        if not len(frame.columns):
+            raise InputError("the table has no columns")
         if isinstance(frame, pd.DataFrame):
             columns = [column for _, column in frame.items()]
         else:
             columns = [pd.Series(np.asarray(frame[name])) for name in frame.columns]
         return cls(columns, [str(name).strip() for name in frame.columns], np.arange(len(frame)), typed=True)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The header, with "column 3" for a third column that has no name."""
         return [name or f"column {k}" for k, name in enumerate(self.header or [""] * len(self.columns), 1)]
 
     def find(self, key: Any) -> int:
-        """Return the position of the column with this name, in any letter case, or else this number from 1."""
+        """Return the position of the column with this name, or else this number from 1.
+
+        A name may be in another letter case, and have spaces for underscores.
+        """
         names, text = self.names, str(key).strip()
         found = [k for k, name in enumerate(names) if name == text]
-        found = found or [k for k, name in enumerate(names) if name.casefold() == text.casefold()]
+        found = found or [k for k, name in enumerate(names) if cells.folded(name) == cells.folded(text)]
         if len(found) > 1:
             numbers = " and ".join(str(k + 1) for k in found)
             raise InputError(f"the columns {numbers} are all named {text!r}; rename them, or choose one by its number")
@@ -64,18 +70,28 @@ class Table:
             raise InputError(f"unknown column {checks.shown(key)}; {reason}columns count from 1 to {len(names)}")
         raise checks.unknown(text, names, "column")
 
-    def features(self, candidates: Iterable[int]) -> tuple[list[int], list[str]]:
-        """Return the candidates that hold measurements, and the names of the others, each with its reason."""
-        reasons = {k: self._no_feature(k) for k in candidates}
+    def place(self, given: Any) -> Any:
+        """Return the position of a column that is given by its name, its number or itself, and else what is given."""
+        if np.isscalar(given):
+            return self.find(given)
+        same = (k for k, column in enumerate(self.columns) if column.name == given.name and column.equals(given))
+        return next(same, given) if isinstance(given, pd.Series) else given
+
+    def features(self, candidates: Iterable[int], chosen: bool) -> tuple[list[int], list[str]]:
+        """Return the candidates that hold measurements, and the names of the others, each with its reason.
+
+        Among candidates that the user has `chosen` already, it takes a name such as "id" to mark row numbers.
+        """
+        reasons = {k: self._no_feature(k, chosen) for k in candidates}
         names = self.names
         return [k for k, why in reasons.items() if not why], [
             f"{names[k]} ({why})" for k, why in reasons.items() if why
         ]
 
-    def _no_feature(self, k: int) -> str | None:
+    def _no_feature(self, k: int, chosen: bool) -> str | None:
         column = self.columns[k]
         if not _is_numeric(column):
-            codes, values = pd.factorize(column)
+            codes, values = _distinct(column)
             counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
             texts = [str(value) for value in values]
             votes = [0 if cells.is_gap(text) else 1 if _is_value(text) else -1 for text in texts]
@@ -86,8 +102,8 @@ class Table:
         if not len(x):
             return "empty"
         named = self.header is not None and _ROW_NUMBER.fullmatch(self.header[k].lower())
-        counting = len(x) > 4 and np.ptp(x) == len(x) - 1
-        return "row numbers" if (named or counting) and not (x % 1).any() and (named or pd.Index(x).is_unique) else None
+        counting = not chosen and len(x) > 4 and x.max() == x.min() + len(x) - 1 and pd.Index(x).is_unique
+        return "row numbers" if (named or counting) and not (x % 1).any() else None
 
     def numbers(self, positions: Sequence[int]) -> np.ndarray:
         """Return these columns as an array of shape (n, len(positions)), with NaN in the gaps."""
@@ -96,51 +112,41 @@ class Table:
             column = self.columns[k]
             x[:] = column.to_numpy(float, na_value=np.nan) if _is_numeric(column) else self._parsed(k)
             if (infinite := np.isinf(x)).any():
-                raise InputError(f"{self._place(k, infinite)} is infinite")
+                raise InputError(f"{self._cell(k, infinite)} is infinite")
         return X.T
 
     def _parsed(self, k: int) -> np.ndarray:
-        codes, values = pd.factorize(self.columns[k])
-        texts = {code: str(value) for code, value in enumerate(values) if not isinstance(value, Real)}
+        codes, values = _distinct(self.columns[k])
+        texts = {code: str(value) for code, value in enumerate(values) if not isinstance(value, float)}
         proved = cells.proved_marks(texts.values())
         mark = next(iter(proved)) if len(proved) == 1 else self.mark
-        parsed = np.array([value if isinstance(value, Real) else np.nan for value in values] + [np.nan], float)
+        parsed = np.array([value if isinstance(value, float) else np.nan for value in values] + [np.nan], float)
         for code, text in texts.items():
             if cells.is_gap(text):
                 continue
             if (value := _value(text, mark or ".")) is None:
                 reason = "whose decimal mark differs from the others'" if _is_value(text) else "not a number"
-                raise InputError(f"{self._place(k, codes == code)} holds {checks.shown(text)}, {reason}")
+                raise InputError(f"{self._cell(k, codes == code)} holds {checks.shown(text)}, {reason}")
             if not (mark or proved) and value != (other := _value(text, ",")):
                 raise InputError(
-                    f"{self._place(k, codes == code)} holds {text!r}, which may be {value:.15g} or {other:.15g}; "
+                    f"{self._cell(k, codes == code)} holds {text!r}, which may be {value:.15g} or {other:.15g}; "
                     "give the decimal mark with --decimal"
                 )
             parsed[code] = value
         return parsed[codes]
 
     def labels(self, column: pd.Series, classes: Any) -> tuple[np.ndarray, list[Any], list[str]]:
-        """Return a code for each row, the label of each code with None for a gap, and the words read as gaps.
-
-        In a file, "NA" is a class if it is among `classes`, or if there would be no second class without it. If all
-        labels are numbers, "1" and "1.0" are one label.
-        """
-        codes, values = pd.factorize(column)
-        labels, gaps = values.tolist(), []
+        """Return a code for each row, the label of each code with None for a gap, and notes on how they were read."""
+        try:
+            codes, values = pd.factorize(column)
+        except TypeError:
+            raise InputError("y must hold one label for each row") from None
+        labels, notes = values.tolist(), list[str]()
         if not self.typed:
-            texts = [str(label).strip() for label in labels]
-            asked = {str(name).strip().lower() for name in np.ravel(() if classes is None else classes)}
-            gaps = sorted({text for text in texts if text and text.lower() in cells.LABEL_GAPS - asked})
-            if classes is None and len(gaps) == 1 and len({*texts} - {""}) == 2:
-                gaps = []
-            labels = [None if not text or text in gaps else text for text in texts]
-            for mark in self.mark or ".", ".", ",":
-                numbers = [label and cells.number(label, mark) for label in labels]
-                if numbers.count(None) == labels.count(None):
-                    labels = numbers
-                    break
+            asked = [] if classes is None else list(map(str, np.ravel(classes)))
+            labels, notes = cells.labels(list(map(str, labels)), asked, self.mark)
         labels = [int(label) if isinstance(label, float) and label.is_integer() else label for label in labels]
-        return np.where(codes < 0, len(labels), codes), [*labels, None], gaps
+        return np.where(codes < 0, len(labels), codes), [*labels, None], notes
 
     def aligned(self, values: Any, what: str) -> pd.Series:
         """Return values that are given beside the table, one for each row, as a column."""
@@ -169,8 +175,17 @@ class Table:
         if (named := pd.Index([names[k] for k in chosen])).has_duplicates:
             raise InputError(f"two columns are named {named[named.duplicated()][0]!r}; rename one")
 
-    def _place(self, k: int, rows: np.ndarray) -> str:
+    def _cell(self, k: int, rows: np.ndarray) -> str:
         return f"row {self.rows[rows.argmax()]}, column {self.names[k]!r},"
+
+
+def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Return a code for each cell, or −1 for a gap, and the value of each code."""
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError:  # cells that hold lists
+        codes, values = pd.factorize(column.astype(str))
+    return codes, values.tolist()
 
 
 def _value(text: str, mark: str) -> float | None:
