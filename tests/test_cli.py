@@ -1,8 +1,12 @@
 """The command line: what it prints, what it saves and how it exits."""
 
+import csv
 import json
+import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +17,13 @@ from varsolve import solver
 from varsolve.cli import main
 
 TWO_POINTS = "solve --no-plot --problem two_points"
+BILLS = "--features bill_length_mm,bill_depth_mm --label-column species --classes Adelie,Chinstrap"
+PENGUINS = "solve --no-plot --psi adversarial --eps 1 --data penguins.csv"
+
+
+@pytest.fixture
+def penguins(tmp_path):
+    return Path(shutil.copy(Path(__file__).parents[1] / "docs" / "penguins.csv", tmp_path))
 
 
 @pytest.fixture
@@ -21,7 +32,7 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(command):
-        status = main(command.split())
+        status = main(shlex.split(command))
         out, err = capsys.readouterr()
         return status, out, [line for line in err.splitlines() if not line.startswith("[")]
 
@@ -102,6 +113,12 @@ def test_a_gap_is_reported_with_what_to_change(run):
         ("solve --data missing.npz --eps 1", 2, "cannot read missing.npz"),
         (f"{TWO_POINTS} --psi adversarial --p 0.1", 2, "no effect"),
         (f"{TWO_POINTS} --psi adversarial --kernel gaussian", 2, "no effect"),
+        (f"{TWO_POINTS} --standardize", 2, "--standardize has no effect"),
+        (f"{TWO_POINTS} --classes a,b", 2, "--classes has no effect"),
+        (f"{TWO_POINTS} --features a,,b", 2, "not a list"),
+        ("solve --data missing.csv --eps 1", 2, "cannot read missing.csv"),
+        ("solve --data mine.toml --eps 1", 2, "--problem"),
+        ("predict nowhere --data missing.csv", 2, "cannot read nowhere"),
         (f"{TWO_POINTS} --closed", 2, "no effect"),
         (f"{TWO_POINTS} --p nan", 2, "p must be"),
         (f"{TWO_POINTS} --p some", 2, "--p"),
@@ -147,3 +164,83 @@ def test_problems_are_listed(run):
 def test_the_exit_status_reaches_the_shell():
     done = subprocess.run([sys.executable, "-m", "varsolve", "solve"], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+def test_the_summary_says_what_was_read(run, penguins):
+    status, out, err = run(f"{PENGUINS} {BILLS}")
+    assert (status, err) == (0, [])
+    assert "219 used, 1 dropped for gaps (row 5), 124 of other classes ('Gentoo')" in out
+    assert "bill_length_mm, bill_depth_mm" in out
+    assert "Adelie (class 0) and Chinstrap (class 1)" in out
+    assert f"{10 / 219:.6f}" in out
+    assert "--standardize" not in out
+
+
+def test_uneven_scales_get_a_pointer(run, penguins):
+    command = f"{PENGUINS} --label-column 1 --classes adelie,gentoo"
+    out = run(command)[1]
+    assert "--standardize" in out
+    assert "island (text), sex (text)" in out
+    out = run(f"{command} --standardize")[1]
+    assert "--standardize" not in out
+    assert "eps = 1 standard deviations" in out
+
+
+def test_a_surrogate_loss_is_named_with_its_unit(run):
+    np.savez("cells.npz", rho0=[1, 1], rho1=[1, 1], bounds=[[0, 1]])
+    out = run("solve --no-plot --data cells.npz --eps 0.1 --loss logistic")[1]
+    assert "logistic loss in nats" in out
+    assert "0.693147 nats" in out
+    assert "heavier class" not in out
+
+
+def test_an_estimate_claims_no_proof(run):
+    np.savez("points.npz", X=np.eye(2, 4), y=[0, 1])
+    out = run("solve --no-plot --data points.npz --eps 1")[1]
+    assert "an estimate, not a proof" in out
+    assert "No classifier" not in out
+
+
+def test_other_columns_get_another_folder(run, penguins, tmp_path):
+    choices = "", "", "--features 3,5", "--standardize", "--weight-column year", "--classes Chinstrap,Adelie"
+    assert [run(f"{PENGUINS} {BILLS} {flags}")[0] for flags in choices] == [0] * 6
+    assert len(list((tmp_path / "results").iterdir())) == 5
+
+
+def test_predict_finds_columns_by_name_and_keeps_rows_with_gaps(run, penguins):
+    run(f"{PENGUINS} {BILLS} --standardize --eps 0.1 --out fit")
+    Path("new.csv").write_text("Bill depth mm;note;bill_length_mm\n18,5;a;52,5\n;b;40\n\n18;c;35\n")
+    status, out, [line] = run("predict fit --data new.csv")
+    assert (status, out) == (0, "row,prediction\n2,Chinstrap\n3,\n5,Adelie\n")
+    assert "1 of 3 rows" in line
+    Path("bare.csv").write_text("52.5,18.5\n35,18\n")
+    assert run("predict fit --data bare.csv")[1] == "row,prediction\n1,Chinstrap\n2,Adelie\n"
+    np.savez("new.npz", X=[[35, 18], [np.nan, 18]])
+    assert run("predict fit --data new.npz")[1] == "row,prediction\n0,Adelie\n1,\n"
+    Path("other.csv").write_text("depth,length\n18.5,52.5\n")
+    assert "unknown column 'bill_length_mm'" in run("predict fit --data other.csv")[2][0]
+    assert run("predict fit --data other.csv --features length,depth")[1] == "row,prediction\n2,Chinstrap\n"
+
+
+def test_users_text_stays_text(run):
+    Path("odd.csv").write_text("x,y\n0,=1+1\n5,\x1b[31mré\n", encoding="utf-8")
+    assert "\x1b" not in run("solve --no-plot --data odd.csv --eps 1 --out fit")[1]
+    assert run("predict fit --data odd.csv")[1] == "row,prediction\n2,'=1+1\n3,\\x1b[31mré\n"
+    assert run("predict fit --data odd.csv --out labels.csv")[:2] == (0, "")
+    rows = csv.reader(Path("labels.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [row[1] for row in rows] == ["prediction", "'=1+1", "\x1b[31mré"]
+
+
+def test_predict_replaces_no_other_file(run, penguins):
+    run(f"{PENGUINS} {BILLS} --out fit")
+    before = penguins.read_bytes()
+    assert run("predict fit --data penguins.csv --out penguins.csv")[0] == 2
+    assert penguins.read_bytes() == before
+
+
+def test_predict_gives_the_score_under_a_surrogate_loss(run):
+    np.savez("cells.npz", rho0=[3, 0, 0, 1], rho1=[1, 0, 0, 3], bounds=[[0, 4]])
+    run("solve --no-plot --data cells.npz --eps 0.1 --loss logistic --out fit")
+    Path("new.csv").write_text("x\n0.5\n3.5\n")
+    rows = list(csv.DictReader(run("predict fit --data new.csv")[1].splitlines()))
+    assert [float(row["score"]) for row in rows] == pytest.approx([-np.log(3), np.log(3)], abs=1e-2)

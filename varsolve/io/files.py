@@ -16,7 +16,7 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.errors import InputError, LimitError
-from varsolve.limits import Limits
+from varsolve.limits import Limits, rounded_down
 
 _CHUNK = 2**24
 # What zipfile, its codecs and NumPy's parser of headers raise on damaged bytes.
@@ -97,10 +97,10 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _require(path: Path, need: float, max_memory: float | None) -> None:
-    limit = Limits().memory if max_memory is None else checks.number(max_memory, "max_memory")
-    if need > limit:
-        gigabytes = min(need, 1e300) / 1e9
-        raise LimitError(
-            f"{path} needs about {gigabytes:.3g} GB to read, past the limit of {limit / 1e9:.3g} GB; "
-            f"use fewer rows, or --max-memory {1.1 * gigabytes:.3g}GB if there is that much"
-        )
+    limits = Limits() if max_memory is None else Limits(checks.number(max_memory, "max_memory"))
+    limits.require(
+        lambda share: (
+            f"keep {100 * rounded_down(share):g}% of the data in {path}, or raise --max-memory past that need"
+        ),
+        size=min(need, 1e300),
+    )
