@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ from torch import Tensor, nn
 
 from varsolve import checks
 from varsolve.errors import InputError
+from varsolve.intervals import wilson
 from varsolve.training.passes import class_numbers, evaluating, logits, own_random_numbers, pass_size
-from varsolve.training.perturbations import Cube, pgd
+from varsolve.training.perturbations import Cube, pgd, worst_draws
 
 RHOS = (0.1, 0.05, 0.01)
 Attack = Callable[[nn.Module, Tensor, Tensor, float], Tensor]
@@ -109,7 +109,7 @@ def evaluate(
             robust = clean & _right(model, ((attacked(*batch), batch[1]) for batch in batches))
         right = _right_draws(model, x, y, cube, draws, size)
     shares = {"clean": clean, "adv": robust, "aug": right.double() / draws}
-    likely = {rho: draws - right < max(round(rho * draws, 9), 1) for rho in rhos}
+    likely = {rho: draws - right < worst_draws(rho, draws) for rho in rhos}
     return Evaluation(
         **{name: _percent(share) for name, share in shares.items()},
         prob_acc={rho: _percent(share) for rho, share in likely.items()},
@@ -156,13 +156,13 @@ def _checked(model: nn.Module, x: Any, y: Any, eps: float, clamp: bool, seed: in
     return x, y, cube
 
 
-def _batches(model: nn.Module, x: Tensor, y: Tensor, doing: str, size: int | None = None) -> Batches:
-    """Yield copies on the model's device, which an attack may overwrite and take gradients of."""
+def _batches(model: nn.Module, x: Tensor, y: Tensor, doing: str, size: int | None = None, copy: bool = True) -> Batches:
+    """Yield batches on the model's device. A model may overwrite a `copy`, and an attack take gradients of it."""
     like = _like(model, x)
     size = size or pass_size(x[:0].to(like))
     for start in range(0, len(y), size):
         _log.info("%s: %d of %d", doing, start, len(y))
-        yield x[start : start + size].to(like, copy=True), y[start : start + size].to(like.device, copy=True)
+        yield x[start : start + size].to(like, copy=copy), y[start : start + size].to(like.device, copy=copy)
 
 
 def _right(model: nn.Module, batches: Batches) -> Tensor:
@@ -183,7 +183,7 @@ def _right_draws(model: nn.Module, x: Tensor, y: Tensor, cube: Cube, draws: int,
     """Return how many draws around each input are classified correctly."""
     counts = torch.zeros(len(y), dtype=torch.long)
     for draw in range(1, draws + 1):
-        batches = _batches(model, x, y, f"draw {draw}/{draws}", size)
+        batches = _batches(model, x, y, f"draw {draw}/{draws}", size, copy=False)  # only the draws reach the model
         counts += _right(model, ((cube.sample(inputs, 1)[0], labels) for inputs, labels in batches))
     return counts
 
@@ -197,9 +197,5 @@ def _percent(shares: Tensor) -> float:
 
 
 def _interval(shares: Tensor) -> tuple[float, float]:
-    """Return Wilson's 95% interval for the mean. It serves Aug too, as shares vary no more than 0s and 1s do."""
-    mean, spread = _percent(shares) / 100, NormalDist().inv_cdf(0.975) ** 2 / len(shares)
-    centre, half = mean + spread / 2, math.sqrt(spread * (mean * (1 - mean) + spread / 4))
-    return 100 * max(min((centre - half) / (1 + spread), mean), 0), 100 * min(
-        max((centre + half) / (1 + spread), mean), 1
-    )
+    low, high = wilson(_percent(shares) / 100, len(shares))
+    return 100 * low, 100 * high

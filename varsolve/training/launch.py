@@ -1,6 +1,5 @@
 """The front door: settle a run's settings, open its folder, and train."""
 
-import hashlib
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,7 +17,7 @@ from varsolve.training.loop import fit, reseed
 from varsolve.training.machine import Machine, using
 from varsolve.training.networks import build, is_image
 from varsolve.training.perturbations import Cube
-from varsolve.training.run import Record, Run
+from varsolve.training.run import Record, Run, digest
 from varsolve.training.settings import Settings, complete, stated
 from varsolve.training.step import Step, compilation
 
@@ -99,9 +98,8 @@ def _prepare(given: dict[str, Any], stored: Record | None, folder: Path, machine
 def _default_folder(record: Record) -> Path:
     """Return a folder named after the main settings. A digest of the data and of all settings tells runs apart."""
     settings = record.settings
-    digest = hashlib.sha256(repr(record.identity()).encode()).hexdigest()[:8]
-    name = f"{Path(settings.dataset).stem}-{settings.label.replace(' p=', '-p')}-seed{settings.seed}-{digest}"
-    return Path("results") / name
+    name = f"{Path(settings.dataset).stem}-{settings.label.replace(' p=', '-p')}-seed{settings.seed}"
+    return Path("results") / f"{name}-{digest(record.identity())}"
 
 
 def _open(run: Run, record: Record, resume: bool, claims: ExitStack) -> bool:

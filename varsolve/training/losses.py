@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from varsolve import checks
 from varsolve.errors import InputError
 from varsolve.training.passes import class_numbers, cross_entropy, evaluating, pass_size
-from varsolve.training.perturbations import Cube
+from varsolve.training.perturbations import Cube, worst_draws
 
 CVARS = ("exact", "algorithm1", "authors")
 _ROUNDS = 5  # T in Table 2 of [G]
@@ -94,8 +94,7 @@ class Prl:
 
     @property
     def _tail(self) -> float:
-        """pM, but no less than one draw. Rounding keeps 0.07·100 from coming to more than 7."""
-        return max(round(self.p * self.samples, 9), 1)
+        return worst_draws(self.p, self.samples)
 
     def _exact(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         """The empirical CVaR is the mean of the top pM losses, the last of them counting in part."""

@@ -52,6 +52,11 @@ class Cube:
         return points.clamp_(0, 1) if self.clamp else points
 
 
+def worst_draws(share: float, draws: int) -> float:
+    """Return share·draws, but no less than one draw. Rounding keeps 0.07·100 from coming to more than 7."""
+    return max(round(share * draws, 9), 1)
+
+
 def pgd(model: nn.Module, x: Tensor, y: Tensor, cube: Cube, steps: int, step: float, *, stop: bool) -> Tensor:
     """Ascend the loss from x by `steps` signed gradient steps of `step`·ε each, within the cube.
 

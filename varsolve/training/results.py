@@ -1,6 +1,5 @@
 """Using a finished run."""
 
-import hashlib
 import inspect
 from dataclasses import asdict
 from os import PathLike
@@ -16,14 +15,15 @@ from varsolve.training.data import load_data
 from varsolve.training.evaluation import evaluate, pathological
 from varsolve.training.machine import using
 from varsolve.training.networks import build, imported
-from varsolve.training.run import Run
+from varsolve.training.passes import own_random_numbers
+from varsolve.training.run import Run, digest
 
 
 def load_model(folder: str | PathLike[str]) -> nn.Module:
     """Return a finished run's network, on the CPU and in evaluation mode. A user's factory is imported again."""
     run = Run(Path(folder))
     record, weights = run.record(), run.weights()
-    with torch.random.fork_rng([]):
+    with own_random_numbers(torch.device("cpu")):
         model = build(record.settings.arch, record.data["shape"], len(record.data["classes"]))
     try:
         model.load_state_dict(weights)
@@ -76,7 +76,7 @@ def evaluate_run(
 
     options = {"split": split, "eps": eps, "attack": attack, "draws": draws, "limit": limit, "precision": precision}
     standard = options.items() <= (evaluate_run.__kwdefaults__ or {}).items()
-    tag = "" if standard else "-" + hashlib.sha256(repr(options).encode()).hexdigest()[:8]
+    tag = "" if standard else f"-{digest(options)}"
     files = [run.folder / f"evaluation{tag}.json", *[run.folder / f"pathological{tag}.png"] * plot]
     result = options | result | {"pathological": {"train": on_train, split: result["pathological"]}}
     result |= {"attack": attack or f"PGD-{settings.attack_steps}", "device": machine.name}

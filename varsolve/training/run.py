@@ -1,6 +1,7 @@
 """A run's folder. Every file is replaced whole, so a run that is killed leaves a state that it can continue from."""
 
 import csv
+import hashlib
 import io
 import json
 import pickle
@@ -130,6 +131,11 @@ class Run:
             raise
         except _DAMAGE:
             raise InputError(f"{self.folder / name} is damaged, or was not written by varsolve") from None
+
+
+def digest(entries: dict[str, Any]) -> str:
+    """Return a few characters for a file's name, which tell these entries from others."""
+    return hashlib.sha256(repr(entries).encode()).hexdigest()[:8]
 
 
 def _on_cpu(state: Any) -> Any:
