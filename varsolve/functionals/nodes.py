@@ -3,6 +3,8 @@
 The solver's sites are cut to fit the optimum, and may be as large as a ball. An arbitrary set needs even ones.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -21,17 +23,18 @@ from varsolve.sites import Numbered
 # Steps that no fraction comes close to: the inverse golden ratio, and the inverse plastic number with its square.
 _STEPS = {1: [], 2: [0.6180339887498949], 3: [0.7548776662466927, 0.5698402909980532]}
 _TOTAL, _FEWEST, _MOST = 2**21, 2**10, 2**18  # default nodes in all, and in the cube around one ball
-_SEEN = 1e-200  # the weight of a point that belongs to the support, but has no volume
+SEEN = 1e-200  # the weight of a point that belongs to the support, but has no volume
 
 
 def ball_nodes(d: int, norm: float, kernel: Kernel, count: int, rim: float = 1) -> tuple[np.ndarray, np.ndarray]:
     """Return nodes (m, d) in the unit ball and their probabilities, from `count` points spread over its cube.
 
+    From 4 dimensions on they are the kernel's draws.
     The nodes are symmetric about the centre and avoid it. No two inner ones share a coordinate, so stripes do not
     alias. More nodes of no weight to speak of lie at the radius `rim`, for a Ψ that sees any overlap at all.
     """
     if d not in _STEPS:
-        raise LimitError(f"the quadrature of a ball works in at most 3 dimensions, not {d}")
+        return kernel.draws(count, d, norm)
     count += count % 2
     z = 2 * (((np.arange(count) - (count - 1) / 2)[:, None] * [1 / count, *_STEPS[d]] + 0.5) % 1) - 1
     z = z[geometry.length(z, norm) < 1]
@@ -42,8 +45,13 @@ def ball_nodes(d: int, norm: float, kernel: Kernel, count: int, rim: float = 1) 
     nodes = np.r_[z, edge]
     weight = kernel.sample(nodes, nodes, norm)[0]
     weight /= checks.number(weight[: len(z)].sum(), "the kernel's mass on the ball")
-    weight[len(z) :] = _SEEN * (weight[len(z) :] > 0)
+    weight[len(z) :] = SEEN * (weight[len(z) :] > 0)
     return nodes, weight
+
+
+def rim(ball: Ball, X: np.ndarray) -> float:
+    """Return the share of ε up to which a move from any point of X stays in its ball, however it rounds."""
+    return 1 if ball.closed else 1 - min(1e-9 + 4 * geometry.ROUNDING * abs(X).max() / ball.eps, 1e-3)
 
 
 def on_nodes(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> tuple[Discrete, np.ndarray]:
@@ -51,21 +59,22 @@ def on_nodes(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> tupl
     if request.mesh is not None:
         raise InputError("mesh has no effect on a function at atoms; cells_per_eps sets the nodes in each ball")
     X, (n, d), mass = atoms.points, atoms.points.shape, atoms.mass / checks.total(atoms.mass)
+    if d not in _STEPS:
+        raise LimitError(f"the quadrature of a ball works in at most 3 dimensions, not {d}")
     count = float(np.clip(_TOTAL // n, _FEWEST, _MOST))
     if request.cells_per_eps is not None:
         count = max(min(2 * request.cells_per_eps, 1e9) ** min(d, 3), 16)
     request.limits.require("use fewer points or a smaller cells_per_eps", arcs=n * count)
     adversarial = isinstance(request.objective.psi, Adversarial)
     kernel = Uniform() if adversarial else kernel
-    margin = min(1e-9 + 4 * geometry.ROUNDING * abs(X).max() / ball.eps, 1e-3)  # so that no node rounds out of its ball
-    z, weight = ball_nodes(d, ball.norm, kernel, int(count), 1 if adversarial and ball.closed else 1 - margin)
+    z, weight = ball_nodes(d, ball.norm, kernel, int(count), rim(replace(ball, closed=ball.closed and adversarial), X))
     z, weight = z[weight > 0], weight[weight > 0]
 
     among_atoms = sparse.csr_array((n, n))
     if kernel.on_data or adversarial:
         i, j = close_pairs(X, X, ball, request.limits)
         near = mass.sum(axis=0)[j]
-        among_atoms = sparse.csr_array((max(kernel.on_data, _SEEN) * near / np.bincount(i, near)[i], (i, j)), (n, n))
+        among_atoms = sparse.csr_array((max(kernel.on_data, SEEN) * near / np.bincount(i, near)[i], (i, j)), (n, n))
     among_nodes = sparse.kron(sparse.eye_array(n), (1 - kernel.on_data) * weight[None], "csr")
     K = sparse.csr_array(sparse.hstack([among_atoms, among_nodes], "csr"))
     points = np.r_[X, (X[:, None] + ball.eps * z).reshape(-1, d)]

@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc
 
 from varsolve import checks, geometry
 from varsolve.errors import InputError
-from varsolve.functionals.nodes import ball_nodes
-from varsolve.kernels import Kernel, as_kernel
+from varsolve.functionals.caps import Caps
+from varsolve.kernels import as_kernel
 from varsolve.psi import as_psi
 
 _LEVELS = 2**20  # the midpoint rule is then within 5e-7 for any monotone Ψ, jumps included
@@ -36,20 +35,7 @@ def sigma_psi(
     v = np.ones(1) if direction is None else checks.lengths(direction, "direction").ravel()
     if direction is not None and (len(v) != d or not v.any()):
         raise InputError(f"direction must be a non-zero vector with {d} coordinates")
-    t, tail = _tail(v / math.hypot(*v), d, geometry.Ball.checked(1, norm, False).norm, as_kernel(kernel))
-    levels = (np.arange(_LEVELS) + 0.5) * (t[-1] / _LEVELS)
-    return float(t[-1] * function(np.minimum(np.interp(levels, t, tail), 1)).mean())
-
-
-def _tail(v: np.ndarray, d: int, norm: float, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
-    """Return increasing t, up to the ball's reach along v, and P[z·v ≥ t]. Missing coordinates of v are 0."""
-    if kernel.density is None and (norm == 2 or d == 1):
-        t = np.linspace(0, 1, 2**15) ** 2
-        cap = betainc((d + 1) / 2, 0.5, 1 - t * t) / 2
-        return t, np.maximum(cap, 1e-200)  # the support comes from geometry, not from volumes that underflow
-    z, weight = ball_nodes(d, norm, kernel, 2**19)
-    along = z[:, : len(v)] @ v
-    order = np.argsort(-along)
-    tail = np.cumsum(weight[order]) - weight[order] / 2
-    reach = geometry.length(v, {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}[norm])
-    return np.r_[along[order][::-1], reach], np.r_[tail[::-1], 0]
+    caps = Caps(v / math.hypot(*v), d, geometry.Ball.checked(1, norm, False).norm, as_kernel(kernel))
+    t = caps.reach * np.linspace(0, 1, 2**15) ** 2
+    levels = (np.arange(_LEVELS) + 0.5) * (caps.reach / _LEVELS)
+    return float(caps.reach * function(np.interp(levels, t, caps(t))).mean())

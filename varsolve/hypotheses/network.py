@@ -1,6 +1,6 @@
 """A torch module as a soft classifier, trained on S or ProbS."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -10,20 +10,15 @@ import torch
 from scipy.special import expit
 
 from varsolve.errors import InputError
+from varsolve.hypotheses import logits
 from varsolve.hypotheses.base import Classifier, Scorer
 from varsolve.nonconcave.descent import Smoothed
-from varsolve.training.passes import last_operation
 
 _BLOCK = 2**16  # points in one forward pass
 _IMITATION = 300  # iterations of L-BFGS
 _WIDTHS = (0.08, 0.04, 0.02, 0.01)  # of the smoothings of Ψ
 _STEPS = 40  # at each width
 _PROBES = 64  # points whose scores are saved with the weights, which alone do not tell a tanh from a ReLU
-# From the last operation of a module to the inverse that makes a logit of its output.
-_TO_LOGITS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "Sigmoid": lambda y: torch.logit(y, torch.finfo(y.dtype).eps),
-    "Softmax": lambda y: torch.logit(y[:, -1] if y.ndim == 2 else y, torch.finfo(y.dtype).eps),
-}
 
 
 class Network(Classifier):
@@ -44,24 +39,13 @@ class Network(Classifier):
 
     def _output(self, X: np.ndarray) -> torch.Tensor:
         like = self._trained[0]
-        try:
-            y = self.module(torch.tensor(X, dtype=like.dtype, device=like.device))
-        except (RuntimeError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(f"the hypothesis cannot take points of shape {X.shape}: {cause}") from error
-        if not isinstance(y, torch.Tensor) or y.shape not in ((len(X),), (len(X), 1), (len(X), 2)):
-            given = tuple(y.shape) if isinstance(y, torch.Tensor) else type(y).__name__
-            raise InputError(f"the hypothesis must map points of shape {X.shape} to 1 or 2 logits each, not to {given}")
-        return y
+        return logits.output(self.module, torch.tensor(X, dtype=like.dtype, device=like.device), "the hypothesis")
 
     def _logits(self, X: np.ndarray) -> torch.Tensor:
-        if self._ending is None:
-            with torch.inference_mode(False), torch.enable_grad():
-                self._ending = last_operation(self._output(X[:2]))
+        self._ending = self._ending or logits.ending(lambda: self._output(X[:2]))
         if self._ending is None:
             raise InputError("the output of the hypothesis has no gradient, so it cannot be fitted")
-        y = _TO_LOGITS.get(self._ending, lambda y: y)(self._output(X)).reshape(len(X), -1)
-        return y[:, 1] - y[:, 0] if y.shape[1] == 2 else y[:, 0]
+        return logits.logit(self._output(X), self._ending)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         blocks = (_array(self._logits(X[first : first + _BLOCK])) for first in range(0, len(X), _BLOCK))
@@ -97,8 +81,8 @@ class Network(Classifier):
 
         def loss() -> torch.Tensor:
             optimiser.zero_grad()
-            logits = self._logits(X)
-            value = torch.nn.functional.binary_cross_entropy_with_logits(logits, label, weight, reduction="sum")
+            scores = self._logits(X)
+            value = torch.nn.functional.binary_cross_entropy_with_logits(scores, label, weight, reduction="sum")
             value.backward()
             return value.detach()
 
