@@ -10,7 +10,9 @@ from varsolve.errors import InputError
 from varsolve.functionals.nodes import on_nodes
 from varsolve.objective import Discrete
 from varsolve.problem import Problem
-from varsolve.sites import Grid, Voronoi
+from varsolve.psi import Adversarial, Psi
+from varsolve.rows import Rows
+from varsolve.sites import Grid, Sites, Voronoi
 from varsolve.solution import Solution
 
 
@@ -48,6 +50,15 @@ def sampled(problem: Problem, request: Request) -> tuple[Discrete, np.ndarray]:
     if isinstance(sites, Grid) and len(sites.atoms):  # an atom at a cell's centre must not speak for the cell
         points = points + np.outer(sites.locate(points) != np.arange(len(points)), sites.step / 1000)
     return discrete, points
+
+
+def as_seen(psi: Psi, sites: Sites, rows: Rows, u: np.ndarray) -> np.ndarray:
+    """Return u as these rows see it. The adversary sees single points, so a cell is as wrong as its worst atom."""
+    if not (isinstance(psi, Adversarial) and isinstance(sites, Grid)):
+        return u
+    seen = u.copy()
+    (np.minimum if rows.label else np.maximum).at(seen, sites.cell(sites.atoms), u[sites.shape.prod() :])
+    return seen
 
 
 def _array(problem: Problem, values: np.ndarray, request: Request) -> tuple[Discrete, np.ndarray]:

@@ -11,12 +11,10 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.functionals.coarea import coarea_losses
-from varsolve.functionals.placement import place
+from varsolve.functionals.placement import as_seen, place
 from varsolve.objective import Objective
 from varsolve.problem import Problem
-from varsolve.psi import Adversarial
 from varsolve.rows import Rows
-from varsolve.sites import Grid, Sites
 from varsolve.solver import set_up
 
 
@@ -120,15 +118,6 @@ def _integral(
     discrete, u = place(problem, classifier, request, hard)
     goal, total = request.objective, 0.0
     for rows in discrete.rows:
-        seen = _with_atoms_seen(discrete.sites, rows, u) if isinstance(goal.psi, Adversarial) else u
+        seen = as_seen(goal.psi, discrete.sites, rows, u)
         total += (rows.mass * (losses(goal, rows, seen) - perimeter * rows.wrong(u)[rows.site])).sum()
     return float(total)
-
-
-def _with_atoms_seen(sites: Sites, rows: Rows, u: np.ndarray) -> np.ndarray:
-    """Return u with each cell of a mesh as wrong as its worst atom, since the adversary's ball sees single points."""
-    if not isinstance(sites, Grid):
-        return u
-    seen = u.copy()
-    (np.minimum if rows.label else np.maximum).at(seen, sites.cell(sites.atoms), u[sites.shape.prod() :])
-    return seen

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from varsolve import checks
 from varsolve.errors import InputError
 from varsolve.intervals import wilson
-from varsolve.training.passes import class_numbers, evaluating, logits, own_random_numbers, pass_size
+from varsolve.training.passes import class_numbers, evaluating, like, logits, own_random_numbers, pass_size
 from varsolve.training.perturbations import Cube, pgd, worst_draws
 
 RHOS = (0.1, 0.05, 0.01)
@@ -103,9 +103,9 @@ def evaluate(
     clean = _right(model, _batches(model, x, y, "classifying", size))
     robust, right = clean, clean * draws
     if cube.eps > 0:
-        like = _like(model, x)
-        batches = _batches(model, x, y, "attacking", size or math.ceil(pass_size(x[:0].to(like)) / 4))
-        with own_random_numbers(like.device):
+        weight = like(model, x)
+        batches = _batches(model, x, y, "attacking", size or math.ceil(pass_size(x[:0].to(weight)) / 4))
+        with own_random_numbers(weight.device):
             robust = clean & _right(model, ((attacked(*batch), batch[1]) for batch in batches))
         right = _right_draws(model, x, y, cube, draws, size)
     shares = {"clean": clean, "adv": robust, "aug": right.double() / draws}
@@ -134,11 +134,6 @@ def pathological(model: nn.Module, x: Any, y: Any, *, eps: float, draws: int, cl
     return _histogram(_right_draws(model, x[wrong], y[wrong], cube, draws) if wrong.any() else y[:0].cpu(), draws)
 
 
-def _like(model: nn.Module, x: Tensor) -> Tensor:
-    """Return a tensor with the model's device and type."""
-    return next((weight for weight in model.parameters() if weight.is_floating_point()), x[:0].float())
-
-
 def _checked(model: nn.Module, x: Any, y: Any, eps: float, clamp: bool, seed: int) -> tuple[Tensor, Tensor, Cube]:
     if not isinstance(model, nn.Module):
         raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
@@ -146,23 +141,23 @@ def _checked(model: nn.Module, x: Any, y: Any, eps: float, clamp: bool, seed: in
         values.detach() if torch.is_tensor(values) else torch.tensor(checks.finite(values, name))
         for name, values in [("x", x), ("y", y)]
     )
-    y, like = class_numbers(y), _like(model, x)
+    y, weight = class_numbers(y), like(model, x)
     if x.shape[:1] != y.shape or not len(y):
         raise InputError(f"each input needs one label 0, 1, ...; x has shape {tuple(x.shape)} and y {tuple(y.shape)}")
-    cube = Cube(eps, clamp, torch.Generator(like.device).manual_seed(seed))
+    cube = Cube(eps, clamp, torch.Generator(weight.device).manual_seed(seed))
     cube.check(x)
     with evaluating(model), torch.enable_grad():  # only a pass with gradients shows a final sigmoid
-        logits(model(x[:1].to(like, copy=True).requires_grad_()))
+        logits(model(x[:1].to(weight, copy=True).requires_grad_()))
     return x, y, cube
 
 
 def _batches(model: nn.Module, x: Tensor, y: Tensor, doing: str, size: int | None = None, copy: bool = True) -> Batches:
     """Yield batches on the model's device. A model may overwrite a `copy`, and an attack take gradients of it."""
-    like = _like(model, x)
-    size = size or pass_size(x[:0].to(like))
+    weight = like(model, x)
+    size = size or pass_size(x[:0].to(weight))
     for start in range(0, len(y), size):
         _log.info("%s: %d of %d", doing, start, len(y))
-        yield x[start : start + size].to(like, copy=copy), y[start : start + size].to(like.device, copy=copy)
+        yield x[start : start + size].to(weight, copy=copy), y[start : start + size].to(weight.device, copy=copy)
 
 
 def _right(model: nn.Module, batches: Batches) -> Tensor:

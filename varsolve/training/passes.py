@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         for module, mode in modes:  # parents come first, and `train` also sets their children
             if module.training != mode:
                 module.train(mode)
+
+
+def like(model: nn.Module, x: Tensor) -> Tensor:
+    """Return a tensor with the model's device and type. A model without weights works where x is, in float32."""
+    return next((t for t in chain(model.parameters(), model.buffers()) if t.is_floating_point()), x[:0].float())
 
 
 def own_random_numbers(device: torch.device) -> AbstractContextManager[None]:

@@ -1,0 +1,81 @@
+"""Each kind of classifier that a user may give, as a `Subject`."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from varsolve import checks
+from varsolve.errors import InputError
+from varsolve.hypotheses.linear import Halfspace
+from varsolve.problem import Problem
+from varsolve.scoring.inputs import Inputs
+from varsolve.scoring.subject import Subject, class_one, class_order, one_each
+from varsolve.solution import Solution
+
+
+def as_subject(classifier: Any, problem: Problem) -> Subject:
+    """Return a classifier of raw inputs as one of the problem's coordinates, with the problem's order of classes."""
+    inputs = Inputs.of(problem)
+    if isinstance(classifier, Solution):
+        return _solution(classifier, inputs)
+    if isinstance(classifier, tuple | list):
+        return _rule(classifier, inputs)
+    if isinstance(classifier, str | PathLike):
+        from varsolve.training import load_model  # says how to install torch  # isort: skip
+        from varsolve.scoring.networks import of_run
+
+        return of_run(load_model(classifier), classifier, inputs)
+    if (torch := sys.modules.get("torch")) and isinstance(classifier, torch.nn.Module):
+        from varsolve.scoring.networks import of_module
+
+        return of_module(classifier, inputs)
+    if isinstance(classifier, type):
+        raise InputError(f"{classifier.__name__} is a class; give a fitted instance of it")
+    if hasattr(classifier, "predict"):
+        from varsolve.scoring.estimators import of_estimator
+
+        return of_estimator(classifier, inputs)
+    if not callable(classifier):
+        raise InputError(
+            "the classifier must be a solution, a pair (w, b), a function, an object with predict, a torch module or "
+            f"a run's folder, not {type(classifier).__name__}"
+        )
+    return inputs.of_function("the function", lambda X: classifier(inputs.shaped(X)))
+
+
+def _rule(pair: Any, inputs: Inputs) -> Subject:
+    d = inputs.dimension
+    if not d:
+        raise InputError("a linear rule needs coordinates, which a finite space does not have")
+    if len(pair) != 2:
+        raise InputError(f"a linear rule is a pair (w, b), not {len(pair)} values")
+    w, b = checks.lengths(pair[0], "w").ravel(), checks.lengths(pair[1], "b")
+    if len(w) != d or b.size != 1:
+        raise InputError(f"a linear rule needs {d} weights and one offset here, not {len(w)} and {b.size}")
+    return Subject.of_rule("the linear rule", Halfspace(w * inputs.scale, float(w @ inputs.centre + b.item())))
+
+
+def _solution(solution: Solution, inputs: Inputs) -> Subject:
+    if (d := solution.layout.dimension) != inputs.dimension:
+        raise InputError(f"the solution has {d} coordinates, but the problem has {inputs.dimension}")
+    sign, own = class_order(solution.classes, inputs.classes), inputs.converter(solution.origin)
+
+    def scores(X: np.ndarray) -> np.ndarray:
+        return sign * solution.scores(own(X.reshape(len(X), -1)))
+
+    def labels(X: np.ndarray) -> np.ndarray:
+        return (sign * scores(X) > 0) == (sign > 0)
+
+    if isinstance(solution.classifier, Halfspace):
+        return Subject.of_rule("the solution", inputs.linear(scores))
+    if solution.classifier:
+        return Subject("the solution", labels, scores)
+    if (logit := solution.logit) is None or solution.objective == "max":
+        return Subject("the solution", labels, None if logit is None else scores)
+    return Subject(
+        "the solution", labels, lambda X: sign * logit[solution.layout.locate(own(X.reshape(len(X), -1)))], True
+    )

@@ -1,0 +1,74 @@
+"""Balls around a block of points, and the worst point found so far in each."""
+
+import math
+
+import numpy as np
+
+from varsolve import geometry
+from varsolve.functionals.nodes import rim
+from varsolve.geometry import Ball
+from varsolve.scoring.subject import Subject
+
+_LARGE = 1e12  # stands for an infinite score, so that differences are finite
+
+
+class Balls:
+    """The balls around `centres`, of class 1 where `label` is true. Points in them are given as moves from the centre.
+
+    A margin is the subject's score, with the sign that makes it negative where the subject is wrong. `move` and
+    `margin` hold the least one met in each ball. Unless the search is `thorough`, any negative one will do.
+    """
+
+    def __init__(self, subject: Subject, centres: np.ndarray, label: np.ndarray, ball: Ball, thorough: bool) -> None:
+        self.subject, self.centres, self.sign, self.thorough = subject, centres, 2.0 * label - 1, thorough
+        self.norm, self.radius = ball.norm, ball.eps * rim(ball, centres)
+        self.move, self.margin = np.zeros_like(centres), np.full(len(centres), np.inf)
+
+    @property
+    def open(self) -> np.ndarray:
+        """The rows that are still worth a search."""
+        return np.flatnonzero(self.margin > (-_LARGE if self.thorough else 0))
+
+    def margins(self, rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Return the margins after moves of shape (rows, k, d), which may leave the balls. Keep the worst inside."""
+        if not len(rows):
+            return np.zeros(moves.shape[:2])
+        points = (self.centres[rows, None] + moves).reshape(-1, moves.shape[2])
+        scores = self.subject.scores(points) if self.subject.scores else self.subject.labels(points) - 0.5
+        scores = np.where(scores == 0, -1e-300, np.clip(scores, -_LARGE, _LARGE))  # a tie goes to class 0
+        margins = self.sign[rows, None] * scores.reshape(moves.shape[:2])
+        inside = np.where(self.length(moves) <= self.radius * (1 + 1e-12), margins, np.inf)
+        least, pick = inside.min(axis=1), inside.argmin(axis=1)
+        worse = np.flatnonzero((least <= self.margin[rows]) & (least < np.inf))
+        self.move[rows[worse]], self.margin[rows[worse]] = moves[worse, pick[worse]], least[worse]
+        return margins
+
+    def attempt(self, rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Return `margins` of the moves, each shortened as far as its ball demands."""
+        return self.margins(rows, moves * (self.radius / np.maximum(self.length(moves), self.radius))[..., None])
+
+    def length(self, moves: np.ndarray) -> np.ndarray:
+        """Return the norms of moves."""
+        return geometry.length(moves, self.norm)
+
+    def to_rim(self, moves: np.ndarray) -> np.ndarray:
+        """Return the moves of full length in the same directions."""
+        length = self.length(moves)
+        return moves * (self.radius / np.where(length > 0, length, np.inf))[..., None]
+
+    def farthest(self, rows: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Return the move in each ball, and within the subject's bounds, that goes farthest along a direction."""
+        room, size = np.full(direction.shape, self.radius), abs(direction)
+        if self.subject.bounds is not None:
+            low, high = (end - self.centres[rows] for end in self.subject.bounds)
+            room = np.clip(np.where(direction > 0, high, -low), 0, room)
+        if self.norm == math.inf:
+            size = room
+        elif self.norm == 1:  # fill the steepest coordinates first
+            order = np.argsort(-size, axis=1)
+            filled = np.minimum(np.take_along_axis(room, order, 1).cumsum(axis=1), self.radius)
+            np.put_along_axis(size, order, np.diff(filled, prepend=0), 1)
+        else:
+            for _ in range(1 if self.subject.bounds is None else 6):  # what the bounds cut off goes to the others
+                size = np.minimum(self.to_rim(size), room)
+        return np.sign(direction) * size

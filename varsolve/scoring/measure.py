@@ -1,0 +1,83 @@
+"""A subject's risk on a problem, by the route that suits them."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from varsolve import checks
+from varsolve.discretize import Model, Request, needs_cells
+from varsolve.functionals.placement import needs_nodes, sampled
+from varsolve.losses import weighted
+from varsolve.problem import Problem
+from varsolve.psi import Adversarial
+from varsolve.scoring.cloud import Cloud
+from varsolve.scoring.criterion import Criterion
+from varsolve.scoring.result import Risk
+from varsolve.scoring.subject import Subject
+from varsolve.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Meter:
+    """Measures risks on a problem under the settings of a request."""
+
+    problem: Problem
+    request: Request
+    effort: float
+
+    @property
+    def criterion(self) -> Criterion:
+        return Criterion(self.request.objective, self.request.loss, self.request.maximum)
+
+    def on_own_sites(self, model: Model, f: np.ndarray) -> Risk:
+        """Return the risk of scores on the sites of the problem's model."""
+        return self._risk(*self.criterion.on_sites(model.problem, f), "sampled" if model.sampled else "exact")
+
+    def of(self, subject: Subject, optimum: Solution | None = None, fitted: Problem | None = None) -> Risk:
+        """Return a subject's risk. A search also tries the attack of the `optimum`, and heads for `fitted` rows."""
+        self.criterion.require_scores(subject)
+        problem, psi = self.problem, self.request.objective.psi
+        adversarial, nodes = isinstance(psi, Adversarial), needs_nodes(problem)
+        if problem.densities or problem.atoms is None or (nodes and problem.kernel.on_data and not adversarial):
+            discrete, points = sampled(problem, replace(self.request, mesh=None, cells_per_eps=None) if nodes else self.request)
+            how = "mesh" if problem.densities else "sampled" if nodes else "exact"
+            return self._risk(*self.criterion.on_sites(discrete, self.criterion.values(subject, points)), how)
+
+        assert problem.ball is not None
+        atoms, ball = problem.atoms, replace(problem.ball, closed=problem.ball.closed and adversarial)
+        label, atom = np.nonzero(atoms.mass)
+        cloud = Cloud(atoms.points[atom], label > 0, ball, problem.kernel, self.criterion, not needs_cells(problem, psi))
+        landmarks = np.r_[atoms.points, fitted.atoms.points] if fitted and fitted.atoms else atoms.points
+        hints = np.zeros(0, np.intp), cloud.X[:0]
+        if optimum and optimum.attack and cloud.support_only and nodes and not subject.rule:
+            side, point, site, _ = optimum.attack.moves()
+            row = np.cumsum(atoms.mass > 0).reshape(2, -1)[side, point] - 1
+            hints = row, optimum.attack.place(point, site, np.random.default_rng(0))[1]
+        *costs, how = cloud.costs(subject, landmarks, hints, self.effort)
+        totals = np.zeros((2, *atoms.mass.shape))
+        totals[:, label, atom] = atoms.mass[label, atom] / checks.total(atoms.mass) * np.array(costs)
+        return self._risk(totals[0], totals[1], how)
+
+    def _risk(self, cost: np.ndarray, own: np.ndarray, how: str) -> Risk:
+        """Return the record, given Σ mass·cost and Σ mass·ℓ(x) for each class and site. Atoms come first in those."""
+        atoms, origin = self.problem.atoms, self.problem.origin
+        rows, weights, losses = np.zeros(0, np.intp), np.zeros(0), np.zeros(0)
+        if atoms is not None and self.problem.densities is None:
+            rows = np.flatnonzero(atoms.index >= 0)
+            weights, place = atoms.row_mass.sum(axis=0)[rows], (atoms.row_mass.argmax(axis=0)[rows], atoms.index[rows])
+            losses = cost[place] / (atoms.mass[place] / checks.total(atoms.mass))
+            rows = origin.rows if origin and len(origin.rows) == len(rows) else rows
+        order = np.argsort(-losses.round(12), kind="stable")
+        lost = rows[order[self.criterion.loses(losses[order])]]
+        return Risk(float(cost.sum()), float(own.sum()), how, self.request.loss is None, rows, weights, losses, lost)
+
+
+def same_sites(solution: Solution, optimum: Solution) -> bool:
+    """Whether the two were found on the same sites, for the same balls."""
+    a: Any = solution.layout
+    return (
+        type(a) is type(optimum.layout)
+        and (solution.eps, solution.norm, solution.closed) == (optimum.eps, optimum.norm, optimum.closed)
+        and all(np.array_equal(getattr(a, part.name), getattr(optimum.layout, part.name)) for part in fields(a))
+    )
