@@ -17,8 +17,9 @@ log = logging.getLogger(__name__)
 _BLOCK = 2**14  # the coordinates of the centres in one block
 _RIVALS = 6  # the nearest points of the other label that each row heads for
 _SCATTER = 48  # random moves of each kind
+_AXES = 256  # the most axes that are tried
 _STEPS = 30  # with a gradient, from each start
-_ROUNDS = 8  # without one
+_EDITS = 16  # changes of a few coordinates, in each round
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +46,11 @@ class Search:
             if self.subject.gradient:
                 _descend(balls, math.ceil(self.effort * _STEPS), rng)
             else:
-                _scatter(balls, math.ceil(self.effort * _SCATTER), rng)
+                rounds = math.ceil(self.effort * (6 + 2 * math.log2(X.shape[1])))
+                _scatter(balls, self.effort, rng)
                 if self.subject.scores:
-                    _probe(balls, math.ceil(self.effort * _ROUNDS), rng)
-                _walk(balls, towards, math.ceil(self.effort * _ROUNDS), rng)
+                    _probe(balls, rounds, rng)
+                _walk(balls, towards, rounds, rng)
             worst[block] += balls.move
         rival = self.landmarks[rivals[:, 0]]
         near = np.flatnonzero(self.sees_points & (geometry.length(rival - X, self.ball.norm) <= balls.radius))
@@ -72,13 +74,13 @@ def _head_for(balls: Balls, towards: np.ndarray) -> None:
     balls.attempt(rows, towards[rows].clip(-balls.radius, balls.radius))
 
 
-def _scatter(balls: Balls, count: int, rng: np.random.Generator) -> None:
-    """Try random moves: dense and sparse ones on the rim, with the corners of the ℓ1 and ℓ∞ balls, and shorter ones."""
-    d = balls.move.shape[1]
-    dense = rng.normal(size=(count, d))
-    sparse = np.sign(dense) * (abs(dense) >= abs(dense).max(axis=1, keepdims=True) * rng.uniform(-1, 2, (count, 1)).clip(0, 1))
-    rim = balls.to_rim(dense)
-    for moves in np.unique(balls.to_rim(sparse), axis=0), rim, -rim * rng.random((count, 1)) ** (1 / min(d, 3)):
+def _scatter(balls: Balls, effort: float, rng: np.random.Generator) -> None:
+    """Try moves along the axes, to random corners and to random points of the rim, and shorter random ones."""
+    d, count = balls.move.shape[1], math.ceil(effort * _SCATTER)
+    axes = balls.radius * (rng.permutation(d)[: math.ceil(effort * _AXES), None] == np.arange(d))
+    rim = balls.to_rim(rng.normal(size=(count, d)))
+    corners, inner = balls.to_rim(np.unique(np.sign(rim), axis=0)), rim * rng.random((count, 1)) ** (1 / min(d, 3))
+    for moves in axes, -axes, corners, rim, -inner:
         rows = balls.open
         balls.attempt(rows, np.broadcast_to(moves, (len(rows), *moves.shape)))
 
@@ -106,26 +108,36 @@ def _probe(balls: Balls, rounds: int, rng: np.random.Generator) -> None:
         direction[rows] = direction[rows] / 2 + _downhill(balls, rows, balls.move[rows], width * balls.radius, rng)
         best = balls.move[rows, None]
         ahead = best + shares * (balls.farthest(rows, direction[rows])[:, None] - best)
-        changed = best + _few(rng, len(rows), best.shape[2]) * balls.radius * rng.normal(size=(len(rows), 16, 1))
-        balls.attempt(rows, np.hstack([balls.to_rim(ahead), changed.clip(-balls.radius, balls.radius)]))
+        changed = best + _few(np.ones_like(best), rng) * balls.radius * rng.normal(size=(len(rows), _EDITS, 1))
+        moves = balls.to_rim(ahead), _shared(balls, rows, direction[rows]), changed.clip(-balls.radius, balls.radius)
+        balls.attempt(rows, np.hstack(moves))
 
 
 def _walk(balls: Balls, towards: np.ndarray, rounds: int, rng: np.random.Generator) -> None:
-    """From a rival outside the ball, walk along the boundary towards the centre. This needs labels alone."""
+    """From a rival outside the ball, walk along the boundary towards the centre. This needs labels alone.
+
+    Undoing some coordinates of the move suits a model that looks at few, and turning to the normal a smooth one.
+    """
     rows, d = np.flatnonzero(balls.margin > 0), towards.shape[2]
     edge = _first_wrong(balls, rows, towards[rows], np.full((len(rows), d), np.inf))
     normal = np.zeros_like(edge)
     for left in range(rounds, 0, -1):
-        hope = (balls.margin[rows] > 0) & (balls.length(edge) < balls.radius * (1 + math.sqrt(d) * left / rounds))
+        hope = (balls.margin[rows] > 0) & (balls.length(edge) < balls.radius * (2 * d) ** (left / rounds))
         rows, edge, normal = rows[hope], edge[hope], normal[hope]
-        distance = balls.length(edge)[:, None]
-        normal = 0.8 * normal + _downhill(balls, rows, edge, distance / 16, rng)
-        across = balls.farthest(rows, normal) * distance / balls.radius
-        turned = edge[:, None] + 0.5 ** np.arange(4)[:, None] * (across - edge)[:, None]
-        undone = edge[:, None] * (1 - _few(rng, len(rows), d) * rng.uniform(0, 2, (len(rows), 16, 1)).clip(0, 1))
-        clipped = edge.clip(-0.9 * abs(edge).max(axis=1, keepdims=True), 0.9 * abs(edge).max(axis=1, keepdims=True))
-        edge = _first_wrong(balls, rows, np.hstack([turned, undone, clipped[:, None]]), edge)
-        balls.attempt(rows, np.stack([edge, balls.farthest(rows, normal)], axis=1))
+        distance, here = balls.length(edge)[:, None], edge[:, None]
+        normal = 0.9 * normal + _downhill(balls, rows, edge, distance / 16, rng)
+        across = np.hstack([balls.farthest(rows, normal)[:, None], _shared(balls, rows, normal)])
+        turned = [here + share * (across * distance[:, None] / balls.radius - here) for share in (1, 1 / 2, 1 / 8)]
+        undone = here * (1 - _few(abs(here), rng) * rng.uniform(0, 4, (len(rows), _EDITS, 1)).clip(0, 1))
+        top = 0.9 * abs(here).max(axis=2, keepdims=True)
+        edge = _first_wrong(balls, rows, np.hstack([*turned, undone, here.clip(-top, top)]), edge)
+        balls.attempt(rows, np.hstack([edge[:, None], across]))
+
+
+def _shared(balls: Balls, rows: np.ndarray, downhill: np.ndarray) -> np.ndarray:
+    """Return a move for each row along the mean of all rows' directions, which is less noisy if the model is flat."""
+    sign = balls.sign[rows]
+    return balls.farthest(rows, np.outer(sign, sign @ downhill))[:, None]
 
 
 def _first_wrong(balls: Balls, rows: np.ndarray, moves: np.ndarray, edge: np.ndarray) -> np.ndarray:
@@ -154,11 +166,11 @@ def _downhill(
     return -_unit(np.arcsinh(balls.margins(rows, move[:, None] + offsets)) @ probes)
 
 
-def _few(rng: np.random.Generator, rows: int, d: int) -> np.ndarray:
-    """Return 16 masks for each row, which range from a single coordinate to a quarter of them."""
-    draw = rng.random((16, d))
-    mask = draw <= np.maximum(draw.min(axis=1), np.geomspace(min(1 / d, 1 / 4) / 4, 1 / 4, 16))[:, None]
-    return np.broadcast_to(mask, (rows, 16, d))
+def _few(weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return masks (rows, edits, d) that pick from one to most of the coordinates whose weight is not negligible."""
+    draw = np.where(weight > weight.max(axis=2, keepdims=True) / 100, rng.random((_EDITS, weight.shape[2])), 1)
+    share = np.linspace(-0.25, 0.75, _EDITS)[:, None]
+    return draw <= np.maximum(draw.min(axis=2, keepdims=True), share)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
