@@ -36,9 +36,9 @@ def _rule(text: str) -> tuple[list[float], float]:
 
 
 def _score(args: argparse.Namespace) -> None:
+    from varsolve.io.solutions import load_solution
     from varsolve.scoring import score
     from varsolve.scoring.report import describe
-    from varsolve.solution import load_solution
 
     problem, test = arguments.read_problems(args, args.eps)
     classifier = load_solution(args.solution) if args.solution else args.network or args.linear

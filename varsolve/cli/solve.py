@@ -14,6 +14,7 @@ def register(commands: Any) -> None:
     solve = commands.add_parser("solve", help=about, description=about, allow_abbrev=False)
     solve.set_defaults(run=_solve)
     arguments.add_source(solve)
+    arguments.add_test(solve)
     arguments.add_settings(solve)
     arguments.add_output(solve)
 
@@ -29,9 +30,13 @@ def _problems(args: argparse.Namespace) -> None:
 def _solve(args: argparse.Namespace) -> None:
     from varsolve.io.problems import PERTURBATION, SETTINGS
     from varsolve.report import describe
+    from varsolve.scoring import held_out
+    from varsolve.scoring.report import held_out_lines
+    from varsolve.scoring.result import held_out_summary
     from varsolve.solver import solve
 
-    solution = solve(arguments.read_problem(args, args.eps), **arguments.read_settings(args))
+    (problem, test), settings = arguments.read_problems(args, args.eps), arguments.read_settings(args)
+    solution = solve(problem, **settings)
     summary = solution.summary()
     words = [solution.psi, *(f"{key}{summary[key]:g}" for key in ("p", "eps") if summary[key] is not None)]
     folder = args.out or arguments.default_folder(args, words, [summary[key] for key in PERTURBATION + SETTINGS])
@@ -43,4 +48,8 @@ def _solve(args: argparse.Namespace) -> None:
 
         save_picture(solution, picture)
         files.append(picture)
-    print(json.dumps(summary) if args.json else describe(solution, files))
+    tested = test and held_out(problem, solution, test, **settings)
+    if args.json:
+        print(json.dumps(summary | held_out_summary(tested)))
+    else:
+        print(describe(solution, files, held_out_lines(tested)))

@@ -8,7 +8,6 @@ import numpy as np
 from varsolve import checks
 from varsolve.discretize import Model, Request, needs_cells
 from varsolve.functionals.placement import needs_nodes, sampled
-from varsolve.losses import weighted
 from varsolve.problem import Problem
 from varsolve.psi import Adversarial
 from varsolve.scoring.cloud import Cloud
@@ -70,7 +69,8 @@ class Meter:
             rows = origin.rows if origin and len(origin.rows) == len(rows) else rows
         order = np.argsort(-losses.round(12), kind="stable")
         lost = rows[order[self.criterion.loses(losses[order])]]
-        return Risk(float(cost.sum()), float(own.sum()), how, self.request.loss is None, rows, weights, losses, lost)
+        bounded = self.request.loss is None
+        return Risk(float(cost.sum()), float(own.sum()), how, bounded, origin, rows, weights, losses, lost)
 
 
 def same_sites(solution: Solution, optimum: Solution) -> bool:

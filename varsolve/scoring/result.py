@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from varsolve import intervals
+from varsolve.origin import Origin
 from varsolve.solution import Solution
 
 _SETTINGS = ("problem", "classes", "psi", "p", "eps", "norm", "closed", "kernel", "objective", "loss", "data")
@@ -22,6 +23,7 @@ class Risk:
     how: str  # "exact", "mesh", "sampled" or "searched"
     bounded: bool  # whether each row's loss is at most 1
 
+    origin: Origin | None
     rows: np.ndarray  # the number of each row of the data; densities have none
     weights: np.ndarray
     losses: np.ndarray
@@ -82,12 +84,12 @@ class Score(Risk):
             {name: _number(getattr(self, name)) for name in ("risk", "optimum", "excess", "standard_risk")}
             | {name: getattr(self, name) for name in ("how", "lower_estimate", "classifier", "notes")}
             | {"lost_rows": self.lost_rows.tolist() if len(self.rows) else None}
-            | test_summary(self.test)
+            | held_out_summary(self.test)
             | {name: solved[name] for name in ("lower_bound", "gap", "status", "mesh_error", *_SETTINGS)}
         )
 
 
-def test_summary(test: Risk | None) -> dict[str, Any]:
+def held_out_summary(test: Risk | None) -> dict[str, Any]:
     """Return the figures of held-out rows for JSON, or nulls if there are none."""
     return {
         "test_risk": test and _number(test.risk),
