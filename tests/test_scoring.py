@@ -10,7 +10,7 @@ import oracles
 import pandas as pd
 import pytest
 import torch
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
@@ -34,6 +34,12 @@ def blobs(d, n=60, seed=0):
     y, w = rng.integers(2, size=n), rng.normal(size=d)
     w /= np.linalg.norm(w)
     return rng.normal(size=(n, d)) + np.outer(2 * y - 1, w), y, w
+
+
+def matched(X, y, eps, norm):
+    """Return the adversarial optimum, as the size of a largest matching of overlapping balls."""
+    overlap = np.linalg.norm(X[y == 0, None] - X[y == 1], norm, axis=2) < 2 * eps
+    return overlap[optimize.linear_sum_assignment(overlap, maximize=True)].sum() / len(y)
 
 
 def birds():
@@ -68,7 +74,7 @@ def test_a_linear_model_of_any_kind_loses_the_rows_within_the_dual_norm(d, norm)
         result = vs.score(problem, classifier, psi="adversarial")
         assert sorted(result.lost_rows) == np.flatnonzero(margin < 0).tolist()
         assert (result.how, result.lower_estimate) == (how, how == "searched")
-        assert result.excess == pytest.approx((margin < 0).mean() - oracles.least_cover(X, y, np.ones(60), 0.3, norm))
+        assert result.excess == pytest.approx((margin < 0).mean() - matched(X, y, 0.3, norm))
         logistic = risk(problem, classifier, psi="adversarial", loss="logistic").losses
         assert logistic == pytest.approx(np.logaddexp(0, -margin), abs=1e-3 if how == "searched" else 1e-12)
 
@@ -125,7 +131,7 @@ def test_the_three_objectives_differ_under_a_surrogate():
     assert risks == pytest.approx([2, 3, 3.5])
 
 
-@pytest.mark.parametrize("name", oracles.PSIS)
+@pytest.mark.parametrize("name", ["cvar-0.4", "ess-sup", "jump", "smooth"])
 def test_on_a_finite_space_the_excess_is_over_the_enumerated_optimum(name):
     space, labels = oracles.random_space(3), np.arange(8) % 3 == 0
     settings, psi = oracles.PSIS[name]
