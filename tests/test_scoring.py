@@ -127,7 +127,9 @@ def test_a_surrogate_under_cvar_is_the_mean_of_its_worst_share(objective):
 def test_the_three_objectives_differ_under_a_surrogate():
     problem = vs.Problem.from_kernel([[0, 0.5, 0.5]], [0], [0], [1])
     f = 1 - np.array([3.0, 4.0, 0.0])  # hinge losses of 3 at the point, and 4 and 0 around it
-    risks = [vs.score(problem, f.take, psi="linear", loss="hinge", objective=o).risk for o in ("original", "max", "modified")]
+    risks = [
+        vs.score(problem, f.take, psi="linear", loss="hinge", objective=o).risk for o in ("original", "max", "modified")
+    ]
     assert risks == pytest.approx([2, 3, 3.5])
 
 
@@ -251,7 +253,9 @@ def test_a_module_is_scored_in_evaluation_mode_and_left_as_it_was(ending):
     X, y, _ = blobs(4)
     torch.manual_seed(0)
     last = torch.nn.Linear(4, 2)
-    module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Dropout(), torch.nn.BatchNorm1d(4, eps=1e-12), last, ending)
+    module = torch.nn.Sequential(
+        torch.nn.Flatten(), torch.nn.Dropout(), torch.nn.BatchNorm1d(4, eps=1e-12), last, ending
+    )
     module[1].eval(), last.bias.requires_grad_(False)
     before, state = copy.deepcopy(module.state_dict()), torch.get_rng_state()
     problem = vs.Problem.from_points(X.reshape(-1, 2, 2), y, eps=0.3, norm="inf", standardize=True)
@@ -331,7 +335,9 @@ def test_the_command_scores_a_rule_in_raw_units_and_a_solution_on_held_out_rows(
     table = birds()
     margin = (table.bill_length_mm - 44) * np.where(table.species == "Chinstrap", 1, -1)
     reversed_source = SOURCE.replace("Adelie,Chinstrap", "Chinstrap,Adelie")
-    found = json.loads(run(f"score {reversed_source} --standardize --eps 0.2 --psi adversarial --linear -1,0,44 --json"))
+    found = json.loads(
+        run(f"score {reversed_source} --standardize --eps 0.2 --psi adversarial --linear -1,0,44 --json")
+    )
     assert sorted(found["lost_rows"]) == (table.index[margin < 0.2 * table.bill_length_mm.std(ddof=0)] + 2).tolist()
     assert found["excess"] == found["risk"] - found["optimum"] > 0 and found["test_risk"] is None
 

@@ -30,9 +30,6 @@ def _problems(args: argparse.Namespace) -> None:
 def _solve(args: argparse.Namespace) -> None:
     from varsolve.io.problems import PERTURBATION, SETTINGS
     from varsolve.report import describe
-    from varsolve.scoring import held_out
-    from varsolve.scoring.report import held_out_lines
-    from varsolve.scoring.result import held_out_summary
     from varsolve.solver import solve
 
     (problem, test), settings = arguments.read_problems(args, args.eps), arguments.read_settings(args)
@@ -48,8 +45,10 @@ def _solve(args: argparse.Namespace) -> None:
 
         save_picture(solution, picture)
         files.append(picture)
-    tested = test and held_out(problem, solution, test, **settings)
-    if args.json:
-        print(json.dumps(summary | held_out_summary(tested)))
-    else:
-        print(describe(solution, files, held_out_lines(tested)))
+    lines: list[str] = []
+    if test:
+        from varsolve.scoring import held_out, report, result
+
+        tested = held_out(problem, solution, test, **settings)
+        summary, lines = summary | result.held_out_summary(tested), report.held_out_lines(tested)
+    print(json.dumps(summary) if args.json else describe(solution, files, lines))

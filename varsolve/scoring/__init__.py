@@ -4,8 +4,6 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from varsolve import checks
 from varsolve.discretize import Model
 from varsolve.errors import InputError
@@ -29,7 +27,7 @@ def score(
 
     Parameters
     ----------
-    classifier : a `Solution`; a pair (w, b), for class 1 where w·x + b > 0; a function of X that gives labels or scores;
+    classifier : a `Solution`; a pair (w, b), for class 1 where w·x + b > 0; a function that gives labels or scores;
         an object with `predict`; a torch module; or the folder of a two-class run. Each takes the data's raw units.
     test : held-out rows, from `problem.split` or `problem.with_rows`, on which the risk is measured too
     effort : multiplies the steps of a search and the number of samples, where the risk cannot be exact
@@ -63,7 +61,9 @@ def held_out(problem: Problem, classifier: Any, test: Problem, *, effort: float 
     request = set_up(problem, **settings).request
     if not isinstance(test, Problem) or test.atoms is None or test.densities is not None:
         raise InputError("test must be a Problem of rows; see Problem.split and Problem.with_rows")
-    if (test.classes, test.dimension) != (problem.classes, problem.dimension) or not Inputs.of(problem).keeps(test.origin):
+    if (test.classes, test.dimension) != (problem.classes, problem.dimension) or not Inputs.of(problem).keeps(
+        test.origin
+    ):
         raise InputError("test must have the problem's classes, features and units; make it with problem.with_rows")
     test = replace(test, ball=problem.ball, kernel=problem.kernel)
     return Meter(test, request, checks.number(effort, "effort")).of(as_subject(classifier, problem), fitted=problem)

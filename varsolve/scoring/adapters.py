@@ -1,8 +1,6 @@
 """Each kind of classifier that a user may give, as a `Subject`."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -13,7 +11,7 @@ from varsolve.errors import InputError
 from varsolve.hypotheses.linear import Halfspace
 from varsolve.problem import Problem
 from varsolve.scoring.inputs import Inputs
-from varsolve.scoring.subject import Subject, class_one, class_order, one_each
+from varsolve.scoring.subject import Subject, class_order
 from varsolve.solution import Solution
 
 

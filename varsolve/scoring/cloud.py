@@ -81,10 +81,12 @@ class Cloud:
         return scores, np.where(abs(abs(scores) - span) <= slack, abs(scores), span)
 
     def _worst_linear(self, rule: Halfspace) -> np.ndarray:
-        """Return the loss at the score w·x + b ∓ ε‖w‖*. The plane itself is class 0, and only a closed ball meets it."""
+        """Return the loss at the score w·x + b ∓ ε‖w‖*. The plane is class 0, and only a closed ball meets it."""
         scores, span = self._scores(rule)
         worst = np.where(self.label, scores - span, scores + span)
-        return self.criterion.single(np.where((worst == 0) & self.label & (not self.ball.closed), 1e-300, worst), self.label)
+        return self.criterion.single(
+            np.where((worst == 0) & self.label & (not self.ball.closed), 1e-300, worst), self.label
+        )
 
     def _shares_linear(self, rule: Halfspace, own: np.ndarray) -> tuple[np.ndarray, bool]:
         """Return the costs from the caps that planes parallel to the rule cut off, and whether they are exact."""

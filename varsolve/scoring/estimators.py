@@ -64,5 +64,7 @@ def _is_linear(model: Any) -> bool:
         return _is_linear(model.best_estimator_)
     if hasattr(model, "steps"):
         *before, last = (step for _, step in model.steps if step not in (None, "passthrough"))
-        return all(type(step).__name__ in _AFFINE and not getattr(step, "clip", False) for step in before) and _is_linear(last)
+        return all(
+            type(step).__name__ in _AFFINE and not getattr(step, "clip", False) for step in before
+        ) and _is_linear(last)
     return hasattr(model, "coef_") and hasattr(model, "intercept_")

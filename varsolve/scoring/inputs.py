@@ -79,7 +79,8 @@ class Inputs:
             return np.arange(problem.space.K.shape[1])
         assert problem.ball is not None
         if problem.densities is not None:
-            return rng.uniform(*problem.densities.bounds.T, (3 * _PROBES, self.dimension))
+            low, high = problem.densities.bounds.T
+            return rng.uniform(low, high, (3 * _PROBES, self.dimension))
         assert problem.atoms is not None
         a, b = problem.atoms.points[rng.integers(len(problem.atoms.points), size=(2, _PROBES))]
         around = problem.ball.eps * rng.uniform(-1, 1, a.shape) / self.dimension ** (1 / problem.ball.norm)

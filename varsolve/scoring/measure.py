@@ -39,14 +39,18 @@ class Meter:
         problem, psi = self.problem, self.request.objective.psi
         adversarial, nodes = isinstance(psi, Adversarial), needs_nodes(problem)
         if problem.densities or problem.atoms is None or (nodes and problem.kernel.on_data and not adversarial):
-            discrete, points = sampled(problem, replace(self.request, mesh=None, cells_per_eps=None) if nodes else self.request)
+            discrete, points = sampled(
+                problem, replace(self.request, mesh=None, cells_per_eps=None) if nodes else self.request
+            )
             how = "mesh" if problem.densities else "sampled" if nodes else "exact"
             return self._risk(*self.criterion.on_sites(discrete, self.criterion.values(subject, points)), how)
 
         assert problem.ball is not None
         atoms, ball = problem.atoms, replace(problem.ball, closed=problem.ball.closed and adversarial)
         label, atom = np.nonzero(atoms.mass)
-        cloud = Cloud(atoms.points[atom], label > 0, ball, problem.kernel, self.criterion, not needs_cells(problem, psi))
+        cloud = Cloud(
+            atoms.points[atom], label > 0, ball, problem.kernel, self.criterion, not needs_cells(problem, psi)
+        )
         landmarks = np.r_[atoms.points, fitted.atoms.points] if fitted and fitted.atoms else atoms.points
         hints = np.zeros(0, np.intp), cloud.X[:0]
         if optimum and optimum.attack and cloud.support_only and nodes and not subject.rule:
@@ -75,9 +79,9 @@ class Meter:
 
 def same_sites(solution: Solution, optimum: Solution) -> bool:
     """Whether the two were found on the same sites, for the same balls."""
-    a: Any = solution.layout
+    a: Any = solution.layout  # every kind is a dataclass
     return (
-        type(a) is type(optimum.layout)
+        type(solution.layout) is type(optimum.layout)
         and (solution.eps, solution.norm, solution.closed) == (optimum.eps, optimum.norm, optimum.closed)
         and all(np.array_equal(getattr(a, part.name), getattr(optimum.layout, part.name)) for part in fields(a))
     )

@@ -41,7 +41,7 @@ def of_module(module: nn.Module, inputs: Inputs, name: str | None = None) -> Sub
     @torch.inference_mode(False)
     @torch.enable_grad()
     def gradient(X: np.ndarray) -> np.ndarray:
-        slopes = []
+        slopes: list[Tensor] = []
         for x in batches(X):
             total = logits.logit(output(x.requires_grad_()), ending or "").sum()
             slopes += torch.autograd.grad(total, x, materialize_grads=True)
@@ -86,7 +86,9 @@ def _top(inputs: Inputs, folder: str | PathLike[str]) -> float:
 
 
 class _Run(nn.Module):
-    def __init__(self, network: nn.Module, shape: tuple[int, ...], channels_last: bool, top: float | None, sign: int) -> None:
+    def __init__(
+        self, network: nn.Module, shape: tuple[int, ...], channels_last: bool, top: float | None, sign: int
+    ) -> None:
         super().__init__()
         self.network, self.shape, self.channels_last, self.top, self.sign = network, shape, channels_last, top, sign
 

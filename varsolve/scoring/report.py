@@ -1,7 +1,8 @@
 """A score in plain words."""
 
 from varsolve import checks
-from varsolve.report import rows_line, settings_line, source_lines, wrapped
+from varsolve.report import _wrapped as wrapped
+from varsolve.report import rows_line, settings_line, source_lines
 from varsolve.scoring.result import Risk, Score
 from varsolve.text import printable
 

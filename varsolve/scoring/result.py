@@ -48,7 +48,9 @@ class Risk:
             return intervals.wilson(self.risk, float(n))
         if self.risk == math.inf or n < 1.5:
             return 0.0 if self.risk < math.inf else math.inf, math.inf
-        half = stdtrit(n - 1, (1 + intervals.LEVEL) / 2) * math.sqrt(share @ np.square(self.losses - self.risk) / (n - 1))
+        half = stdtrit(n - 1, (1 + intervals.LEVEL) / 2) * math.sqrt(
+            share @ np.square(self.losses - self.risk) / (n - 1)
+        )
         return max(float(self.risk - half), 0.0), float(self.risk + half)
 
     def __repr__(self) -> str:

@@ -34,7 +34,7 @@ class Search:
     effort: float
 
     def candidates(self, X: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return numbers of rows, and points in their balls: the worst one found, and the nearest rival to the digit."""
+        """Return numbers of rows, and points in their balls: the worst one found, and the nearest rival itself."""
         rng, rivals, worst = np.random.default_rng(0), self._rivals(X, label), X.copy()
         for block in np.array_split(np.arange(len(X)), min(math.ceil(X.size / _BLOCK), len(X))):
             log.info("searching the balls: %d of %d", block[0], len(X))
@@ -143,7 +143,9 @@ def _shared(balls: Balls, rows: np.ndarray, downhill: np.ndarray) -> np.ndarray:
 def _first_wrong(balls: Balls, rows: np.ndarray, moves: np.ndarray, edge: np.ndarray) -> np.ndarray:
     """Return the shortest wrong one of `moves` and `edge`, cut back to the boundary; infinite if there is none."""
     lengths = np.where(balls.margins(rows, moves) < 0, balls.length(moves), np.inf)
-    edge = np.where((lengths.min(axis=1) < balls.length(edge))[:, None], moves[np.arange(len(rows)), lengths.argmin(axis=1)], edge)
+    edge = np.where(
+        (lengths.min(axis=1) < balls.length(edge))[:, None], moves[np.arange(len(rows)), lengths.argmin(axis=1)], edge
+    )
     found = np.flatnonzero(np.isfinite(edge[:, 0]))
     share = np.ones(len(found))
     for step in 1 / 8, 1 / 64, 1 / 512:

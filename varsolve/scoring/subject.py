@@ -66,5 +66,7 @@ def class_order(names: Sequence[Any], classes: tuple[Any, Any]) -> int:
     """Return +1 if a model's two classes come in the problem's order, and −1 if the other way round."""
     if len(names) != 2 or (ones := class_one(names, classes)) is None or ones[0] == ones[1]:
         known = checks.shown(np.asarray(names).tolist())
-        raise InputError(f"the classifier has the classes {known}, but the problem has {classes[0]!r} and {classes[1]!r}")
+        raise InputError(
+            f"the classifier has the classes {known}, but the problem has {classes[0]!r} and {classes[1]!r}"
+        )
     return 1 if ones[1] else -1
