@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 from sklearn.datasets import make_moons
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -19,13 +20,13 @@ def test_it_follows_the_conventions(estimator, check):
     check(estimator)
 
 
-def test_a_grid_search_over_a_pipeline_prefers_a_radius_that_neither_memorises_nor_blurs():
+def test_a_grid_search_over_a_pipeline_runs_from_the_nearest_neighbour_to_a_constant():
     X, y = make_moons(300, noise=0.3, random_state=0)
     pipeline = make_pipeline(StandardScaler(), RobustBayesClassifier(psi="adversarial"))
-    search = GridSearchCV(pipeline, {"robustbayesclassifier__eps": [0.001, 0.2, 3]}).fit(X, np.where(y, "b", "a"))
-    model = search.best_estimator_[-1]
-    assert model.eps == 0.2 and search.best_score_ > 0.85
-    assert set(search.predict(X)) == {"a", "b"} and model.solution_.status == "optimal"
+    search = GridSearchCV(pipeline, {"robustbayesclassifier__eps": [1e-6, 3]}).fit(X, np.where(y, "b", "a"))
+    nearest = cross_val_score(make_pipeline(StandardScaler(), KNeighborsClassifier(1)), X, y).mean()
+    assert search.cv_results_["mean_test_score"] == pytest.approx([nearest, 0.5])
+    assert search.predict(X).tolist() == np.where(y, "b", "a").tolist()
 
 
 def test_probabilities_are_eta_and_exist_only_under_a_surrogate():

@@ -1,6 +1,7 @@
 """Each kind of classifier that a user may give, as a `Subject`."""
 
 import sys
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -9,9 +10,11 @@ import numpy as np
 from varsolve import checks
 from varsolve.errors import InputError
 from varsolve.hypotheses.linear import Halfspace
+from varsolve.neighbours import nearest
 from varsolve.problem import Problem
 from varsolve.scoring.inputs import Inputs
-from varsolve.scoring.subject import Subject, class_order
+from varsolve.scoring.subject import Function, Subject, class_order
+from varsolve.sites import Voronoi
 from varsolve.solution import Solution
 
 
@@ -63,7 +66,7 @@ def _solution(solution: Solution, inputs: Inputs) -> Subject:
     sign, own = class_order(solution.classes, inputs.classes), inputs.converter(solution.origin)
 
     def scores(X: np.ndarray) -> np.ndarray:
-        return sign * solution.scores(own(X.reshape(len(X), -1)))
+        return sign * solution.scores(own(X))
 
     def labels(X: np.ndarray) -> np.ndarray:
         return (sign * scores(X) > 0) == (sign > 0)
@@ -72,8 +75,23 @@ def _solution(solution: Solution, inputs: Inputs) -> Subject:
         return Subject.of_rule("the solution", inputs.linear(scores))
     if solution.classifier:
         return Subject("the solution", labels, scores)
-    if (logit := solution.logit) is None or solution.objective == "max":
-        return Subject("the solution", labels, None if logit is None else scores)
-    return Subject(
-        "the solution", labels, lambda X: sign * logit[solution.layout.locate(own(X.reshape(len(X), -1)))], True
-    )
+    subject, logit = Subject("the solution", labels), solution.logit
+    if isinstance(solution.layout, Voronoi) and inputs.keeps(solution.origin):
+        subject = replace(subject, gradient=_across_bisectors(solution, solution.layout, sign))
+    if logit is None or solution.objective == "max":
+        return subject if logit is None else replace(subject, scores=scores)
+    return replace(subject, scores=lambda X: sign * logit[solution.layout.locate(own(X))], log_odds=True)
+
+
+def _across_bisectors(solution: Solution, sites: Voronoi, sign: int) -> Function | None:
+    """Return what serves a nearest-point rule as a gradient: from the nearest kept point of class 0 to that of 1."""
+    n = len(sites.atoms)
+    kept = [sites.atoms[w] for w in solution.lost[:, :n] < solution.mass[:, :n] / 2]
+    if not all(map(len, kept)):
+        return None
+
+    def gradient(X: np.ndarray) -> np.ndarray:
+        zero, one = (points[nearest(X, points, 1, sites.norm)[:, 0]] for points in kept)
+        return sign * (one - zero)
+
+    return gradient

@@ -1,6 +1,7 @@
 """Balls around a block of points, and the worst point found so far in each."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Balls:
 
     def attempt(self, rows: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Return `margins` of the moves, each shortened as far as its ball demands."""
-        return self.margins(rows, moves * (self.radius / np.maximum(self.length(moves), self.radius))[..., None])
+        return self.margins(rows, self._shortened(moves))
 
     def length(self, moves: np.ndarray) -> np.ndarray:
         """Return the norms of moves."""
@@ -56,12 +57,17 @@ class Balls:
         length = self.length(moves)
         return moves * (self.radius / np.where(length > 0, length, np.inf))[..., None]
 
+    def stepped(self, rows: np.ndarray, move: np.ndarray, direction: np.ndarray, share: float) -> np.ndarray:
+        """Return the moves after a projected step of this share of ε; in the ℓ1 ball, a Frank–Wolfe step."""
+        if self.norm == 1:
+            return move + share * (self.farthest(rows, direction) - move)
+        move = move + share * self.to_rim(direction if self.norm == 2 else np.sign(direction))
+        return self._shortened(move.clip(*self._room(rows)))
+
     def farthest(self, rows: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Return the move in each ball, and within the subject's bounds, that goes farthest along a direction."""
-        room, size = np.full(direction.shape, self.radius), abs(direction)
-        if self.subject.bounds is not None:
-            low, high = (end - self.centres[rows] for end in self.subject.bounds)
-            room = np.clip(np.where(direction > 0, high, -low), 0, room)
+        low, high = self._room(rows)
+        room, size = np.where(direction > 0, high, -low), abs(direction)
         if self.norm == math.inf:
             size = room
         elif self.norm == 1:  # fill the steepest coordinates first
@@ -72,3 +78,13 @@ class Balls:
             for _ in range(1 if self.subject.bounds is None else 6):  # what the bounds cut off goes to the others
                 size = np.minimum(self.to_rim(size), room)
         return np.sign(direction) * size
+
+    def _room(self, rows: np.ndarray) -> tuple[Any, Any]:
+        """Return the least and the greatest move of each coordinate."""
+        if self.subject.bounds is None:
+            return -self.radius, self.radius
+        low, high = (end - self.centres[rows] for end in self.subject.bounds)
+        return low.clip(-self.radius, 0), high.clip(0, self.radius)
+
+    def _shortened(self, moves: np.ndarray) -> np.ndarray:
+        return moves * (self.radius / np.maximum(self.length(moves), self.radius))[..., None]

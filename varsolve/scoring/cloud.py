@@ -55,7 +55,8 @@ class Cloud:
         hard, adversarial = criterion.loss is None, isinstance(criterion.objective.psi, Adversarial)
         worst = own.copy() if criterion.objective.counts_own_site else np.zeros_like(own)
         rows = np.flatnonzero(worst < (1 if hard else np.inf))
-        if len(rows) and (hard or self.support_only):
+        screens = hard and (self.X.shape[1] <= 3 or subject.gradient)  # else a search costs more than it saves
+        if len(rows) and (self.support_only or screens):
             search = Search(subject, self.ball, landmarks, not hard, adversarial, effort)
             index, points = search.candidates(self.X[rows], self.label[rows])
             for row, tried in (rows[index], points), hints:

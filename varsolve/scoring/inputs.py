@@ -69,7 +69,9 @@ class Inputs:
     def converter(self, origin: Origin | None) -> Function:
         """Return the map to the coordinates of another origin. If they are the same, it keeps every digit."""
         order, (centre, scale) = self.order(_features(origin)), _units(origin, self.dimension)
-        return (lambda X: X) if self.keeps(origin) else lambda X: (self.raw(X)[:, order] - centre) / scale
+        if self.keeps(origin):
+            return lambda X: X.reshape(len(X), -1)
+        return lambda X: (self.raw(X)[:, order] - centre) / scale
 
     @cached_property
     def probes(self) -> np.ndarray:

@@ -14,7 +14,8 @@ from varsolve.scoring.subject import Subject
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 2**14  # the coordinates of the centres in one block
+_NUMBERS = 2**22  # the coordinates of the moves that are tried at once
+_FEW = 16  # dimensions in which a search without gradients is cheap enough to follow one with them
 _RIVALS = 6  # the nearest points of the other label that each row heads for
 _SCATTER = 48  # random moves of each kind
 _AXES = 256  # the most axes that are tried
@@ -36,7 +37,9 @@ class Search:
     def candidates(self, X: np.ndarray, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return numbers of rows, and points in their balls: the worst one found, and the nearest rival itself."""
         rng, rivals, worst = np.random.default_rng(0), self._rivals(X, label), X.copy()
-        for block in np.array_split(np.arange(len(X)), min(math.ceil(X.size / _BLOCK), len(X))):
+        blind = not self.subject.gradient or X.shape[1] <= _FEW
+        width = _AXES * max(self.effort, 1) if blind else _RIVALS
+        for block in np.array_split(np.arange(len(X)), min(math.ceil(X.size * width / _NUMBERS), len(X))):
             log.info("searching the balls: %d of %d", block[0], len(X))
             balls = Balls(self.subject, X[block], label[block], self.ball, self.thorough)
             towards = self.landmarks[rivals[block]] - X[block, None]
@@ -45,7 +48,7 @@ class Search:
             _head_for(balls, towards)
             if self.subject.gradient:
                 _descend(balls, math.ceil(self.effort * _STEPS), rng)
-            else:
+            if blind:
                 rounds = math.ceil(self.effort * (6 + 2 * math.log2(X.shape[1])))
                 _scatter(balls, self.effort, rng)
                 if self.subject.scores:
@@ -86,7 +89,7 @@ def _scatter(balls: Balls, effort: float, rng: np.random.Generator) -> None:
 
 
 def _descend(balls: Balls, steps: int, rng: np.random.Generator) -> None:
-    """Take Frank–Wolfe steps with momentum, which suit every norm: from the centre, the best point and a random one."""
+    """Take ever shorter gradient steps with momentum: from the centre, the best point and a random one."""
     assert balls.subject.gradient is not None
     for move in np.zeros_like(balls.move), balls.move.copy(), balls.to_rim(rng.normal(size=balls.move.shape)):
         direction = np.zeros_like(move)
@@ -95,8 +98,7 @@ def _descend(balls: Balls, steps: int, rng: np.random.Generator) -> None:
                 return
             slope = balls.sign[rows, None] * balls.subject.gradient(balls.centres[rows] + move[rows])
             direction[rows] = direction[rows] / 2 - _unit(slope)
-            move[rows] += 2 / (step + 3) * (balls.farthest(rows, direction[rows]) - move[rows])
-            balls.attempt(rows, balls.farthest(rows, direction[rows])[:, None])
+            move[rows] = balls.stepped(rows, move[rows], direction[rows], 0.02 + 0.98 * (1 - step / steps) ** 2)
             balls.attempt(rows, move[rows, None])
 
 
