@@ -1,8 +1,7 @@
 """A score in plain words."""
 
 from varsolve import checks
-from varsolve.report import _wrapped as wrapped
-from varsolve.report import rows_line, settings_line, source_lines
+from varsolve.report import rows_line, settings_line, source_lines, wrapped
 from varsolve.scoring.result import Risk, Score
 from varsolve.text import printable
 
