@@ -18,6 +18,7 @@ from varsolve.text import printable
 _MODULES = (
     "solve",
     "sweep",
+    "score",
     "predict",
     "figures",
     "net",
