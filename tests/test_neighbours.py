@@ -58,11 +58,14 @@ def test_far_clusters_and_outliers_change_nothing(d, scale, monkeypatch):
         )
 
 
-def test_a_sketch_is_used_and_never_overstates_a_distance():
+def test_a_sketch_is_used_and_brackets_the_distances():
     A, B = whole_points(200)
     a, b = (products.Rounded.of(X, products.centre_of(B), 3.0) for X in (A, B))
-    basis, squares = products._basis(a, b), cdist(A, B, "sqeuclidean") / 9
-    assert (a.sketched(basis).lower_bounds(b.sketched(basis)) <= squares).all()
+    basis, squares = products._basis(a, b, np.ones(1))[0], cdist(A, B, "sqeuclidean") / 9
+    count, j, low, high = products._brackets(a.sketched(a.x @ basis), b.sketched(b.x @ basis), sketches=True)
+    listed = squares[np.repeat(np.arange(len(A)), count), j]
+    assert (listed <= 1).sum() == (squares <= 1).sum() > 0
+    assert ((low <= listed) & (listed <= high)).all()
     assert (abs(a.lower_bounds(b) + a.error[:, None] + b.error - squares) <= a.error[:, None] + b.error).all()
 
 

@@ -134,6 +134,7 @@ def push(
     while size and work > 0:
         j = queue[done]
         done, size = done + 1 if done + 1 < n else 0, size - 1
+        risen = False
         while left[j] and height[j] < CUT_OFF:
             if head[-1] < 0 or work <= 0:
                 return
@@ -141,8 +142,12 @@ def push(
             while k < last and height[adjacent[k]] >= own:
                 k += np.uint64(1)
             work -= np.int64(k) - current[j] + 8
+            if k == last and risen:  # it may be cut off, and must not use up the others' time
+                current[j], queue[done + size - (n if done + size >= n else 0)] = k, j
+                size += 1
+                break
             if k == last:  # no neighbour is lower, so rise above the lowest
-                least = np.int64(CUT_OFF) << 32
+                risen, least = True, np.int64(CUT_OFF) << 32
                 for t in range(np.uint64(start[j]), last):
                     least = min(least, np.int64(height[adjacent[t]]) << 32 | (np.int64(t) - start[j]))
                 work -= end[j] - start[j]

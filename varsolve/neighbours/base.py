@@ -74,6 +74,21 @@ def selected(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return count, flat - np.repeat(starts[:-1], count), flat
 
 
+def below(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return how many of the increasing thresholds are below each value."""
+    if len(thresholds) > 32:
+        return np.searchsorted(thresholds, values).astype(np.min_scalar_type(len(thresholds)))
+    count = np.zeros(len(values), np.uint8)
+    for threshold in thresholds:
+        count += (values > threshold).view(np.uint8)
+    return count
+
+
+def among(kept: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Return how many of each row's `count` pairs are among the positions `kept`."""
+    return np.diff(np.searchsorted(kept, np.cumsum(count)), prepend=0)
+
+
 def suits_tree(B: Points) -> bool:
     """Whether there are so many points for their dimension that a k-d tree prunes most of them."""
     return B.shape[1] <= 3 or len(B).bit_length() > B.shape[1] + 5

@@ -31,7 +31,8 @@ class Budget:
             return
         rng = np.random.default_rng(0)
         a, b = (X[np.sort(rng.choice(len(X), min(len(X), _SAMPLE), replace=False))] for X in (A, B))
-        distance = np.concatenate([block.high[block.high <= radius] for block in search(a, b, radius, norm)])
+        blocks = search(a, b, np.array([radius]), norm)
+        distance = np.concatenate([block.high[block.high <= radius] for block in blocks])
         each = self.each * len(A) * len(B) / len(a) / len(b)  # what a sampled pair stands for
         size, room = each * max(len(distance) - 3 * len(distance) ** 0.5, 0), _MARGIN * self.limits.room
 

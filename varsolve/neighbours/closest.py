@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from varsolve import geometry
-from varsolve.neighbours.base import BLOCK, CACHE, SMALL, Points, all_distances, paired, sample, slices, suits_tree
-from varsolve.neighbours.products import MAX_DIMENSION, Rounded, centre_of
+from varsolve.neighbours.base import CACHE, SMALL, Points, all_distances, paired, sample, slices, suits_tree
+from varsolve.neighbours.products import MAX_DIMENSION, Rounded, centre_of, rows_per_product
 
 _OUTERMOST = 2000  # points of each set, among which the farthest pair is sought
 
@@ -59,7 +59,7 @@ def _by_products(A: Points, B: Points, k: int) -> np.ndarray:
     centre, result = centre_of(B), np.empty((len(A), k), np.intp)
     unit = max(float(np.median(abs(sample(B, 64) - centre).max(axis=1))) or 1.0, 1e-100)
     b = Rounded.of(B, centre, unit)
-    for rows in slices(len(A), max(BLOCK / len(B), min(128, 16 * BLOCK / len(B)))):
+    for rows in slices(len(A), rows_per_product(B)):
         a = A[rows]
         low, own = Rounded.of(a, centre, unit).lower_bounds(b), np.repeat(np.arange(len(a)), k)
         found = _smallest(low, k).ravel()

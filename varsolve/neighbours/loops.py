@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 _CHUNK = 64  # coordinates between two looks at whether a distance is already too long
+_TILE = 2**16  # coordinates that stay in the cache while all rows meet them
 
 
 @njit(cache=True)
@@ -90,4 +91,23 @@ def distances(A: np.ndarray, B: np.ndarray, add: bool, reach: float) -> np.ndarr
                 if length > reach:
                     break
             result[i, j] = length
+    return result
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def products(a: np.ndarray, b: np.ndarray, count: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """Return the product of each row of a with its `count` increasing rows among b[j], without their padding."""
+    result, ends = np.empty(len(j), np.float32), np.cumsum(count)
+    place, d = ends - count, a.shape[1] - 2
+    step = max(_TILE // d, 1)
+    for limit in range(step, len(b) + step, step):
+        for i in range(len(a)):
+            k = place[i]
+            while k < ends[i] and j[k] < limit:
+                total, other = np.float32(0), j[k]
+                for axis in range(np.uint64(d)):
+                    total += a[i, axis] * b[other, axis]
+                result[k] = total
+                k += 1
+            place[i] = k
     return result

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from varsolve import geometry
-from varsolve.neighbours.base import CACHE, Block, Points, Subset, paired, row_slices, slices
+from varsolve.neighbours.base import CACHE, Block, Points, Subset, among, below, paired, row_slices, slices
 from varsolve.neighbours.budget import Budget
 from varsolve.neighbours.search import search
 
@@ -65,7 +65,7 @@ class Pairs:
         for rows in row_slices(indptr):
             part = slice(indptr[rows.start], indptr[rows.stop])
             kept = np.flatnonzero(self.rank[part] <= rank)
-            counts.append(_counts(kept, np.diff(indptr[rows.start : rows.stop + 1])))
+            counts.append(among(kept, np.diff(indptr[rows.start : rows.stop + 1])))
             parts.append(self.graph.indices[part][kept])
         return _joined(counts, parts)
 
@@ -85,11 +85,11 @@ def find_pairs(A: Points, B: Points, radii: Sequence[float], norm: float, closed
     spheres = _Spheres.around(A, B, np.array(radii), norm, closed)
     budget.foresee(A, B, radii[-1], norm)
     counts, parts, ranks, first, total = [], [], [], 0, 0
-    for block in search(A, B, spheres.outer[-1], norm):
+    for block in search(A, B, spheres.outer, norm):
         count, j, rank = block.count, block.j.astype(np.int32), spheres.ranks(A, B, first, block)
         if rank.max(initial=0) == len(radii):
             kept = np.flatnonzero(rank < len(radii))
-            count, j, rank = _counts(kept, count), j[kept], rank[kept]
+            count, j, rank = among(kept, count), j[kept], rank[kept]
         counts.append(count)
         parts.append(j)
         ranks.append(rank)
@@ -118,15 +118,15 @@ class _Spheres:
 
     def ranks(self, A: Points, B: Points, first: int, block: Block) -> np.ndarray:
         """Return the number of radii that leave out each pair of a block, whose rows start at A[first]."""
-        rank = _below(self.outer, block.low)
-        doubtful = np.flatnonzero(rank != _below(np.nextafter(self.inner, -1), block.high))
+        rank = below(self.outer, block.low)
+        doubtful = np.flatnonzero(rank != below(np.nextafter(self.inner, -1), block.high))
         if len(doubtful):
             i, j = first + np.searchsorted(np.cumsum(block.count), doubtful, "right"), block.j[doubtful]
             # A long sum of the searches' may be off by more than the slack, but a maximum is not.
             known = block.high is block.low and (self.norm == np.inf or A.shape[1] <= 8)
             distance = block.low[doubtful] if known else paired(A, B, i, j, self.norm)
-            rank[doubtful] = _below(self.outer, distance)
-            on = np.flatnonzero(rank[doubtful] != _below(np.nextafter(self.inner, -1), distance))
+            rank[doubtful] = below(self.outer, distance)
+            on = np.flatnonzero(rank[doubtful] != below(np.nextafter(self.inner, -1), distance))
             rank[doubtful[on]] = self._on_spheres(distance[on], self._sizes(A, i[on]) + self._sizes(B, j[on]))
         return rank
 
@@ -142,21 +142,6 @@ class _Spheres:
             slack = np.minimum(geometry.ROUNDING * (size + radius), _MAX_SLACK * radius)
             rank += ~geometry.within(distance, radius, slack, self.closed)
         return rank
-
-
-def _below(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return how many of the increasing thresholds are below each value."""
-    if len(thresholds) > 32:
-        return np.searchsorted(thresholds, values).astype(np.min_scalar_type(len(thresholds)))
-    count = np.zeros(len(values), np.uint8)
-    for threshold in thresholds:
-        count += (values > threshold).view(np.uint8)
-    return count
-
-
-def _counts(kept: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Return how many of each row's `count` pairs are among the positions `kept`."""
-    return np.diff(np.searchsorted(kept, np.cumsum(count)), prepend=0)
 
 
 def _joined(counts: list[np.ndarray], parts: list[np.ndarray]) -> Graph:

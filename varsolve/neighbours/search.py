@@ -24,9 +24,9 @@ _WORTH_COMPILING = 20_000  # points
 _MAX_STRIP = 2.0**30
 
 
-def search(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block]:
-    """Yield every pair within `reach`, and perhaps a few beyond."""
-    d = A.shape[1]
+def search(A: Points, B: Points, radii: np.ndarray, norm: float) -> Iterator[Block]:
+    """Yield every pair within the last of the increasing radii, and perhaps a few beyond."""
+    d, reach = A.shape[1], float(radii[-1])
     work = len(A) * len(B) * d
     if work <= SMALL:
         return _directly(A, B, reach, norm)
@@ -40,7 +40,7 @@ def search(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block]:
             f"comparing {len(A):,} with {len(B):,} points in {d} dimensions is {excess:.3g} times the limit on work; "
             f"use at most {int((len(A) + len(B)) / excess**0.5):,} rows"
         )
-    return products.by_products(A, B, reach) if multiply else _directly(A, B, reach, norm)
+    return products.by_products(A, B, radii) if multiply else _directly(A, B, reach, norm)
 
 
 def _directly(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block]:
