@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from varsolve.neighbours import Budget, base, distance_range, find_pairs, nearest, products, search
+from varsolve.geometry import Ball
+from varsolve.neighbours import Budget, base, find_pairs, greatest_distance, least_distance, nearest, products, search
 
 METRICS = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
 
@@ -20,12 +21,12 @@ def whole_points(d, n=900):
 def assert_exact(A, B, norm, moved):
     distance = cdist(A, B, METRICS[norm])  # equal whole sums give equal roots
     radii = np.unique(np.quantile(distance[distance > 0], [0.0005, 0.003, 0.01], method="lower"))
-    for closed in False, True:
-        pairs = find_pairs(moved(A), moved(B), list(moved(radii) - moved(0)), norm, closed, Budget())
-        for radius, given in zip(radii, pairs.radii, strict=True):
-            i, j = pairs.within(given).ends()
-            expected = distance <= radius if closed else distance < radius
-            assert np.array_equal(np.sort(i * len(B) + j), np.flatnonzero(expected))
+    balls = {(radius, closed): Ball(moved(radius), norm, closed) for radius in radii for closed in (False, True)}
+    pairs = find_pairs(moved(A), moved(B), list(balls.values()), Budget())
+    for (radius, closed), ball in balls.items():
+        i, j = pairs.within(ball).ends()
+        expected = distance <= radius if closed else distance < radius
+        assert np.array_equal(np.sort(i * len(B) + j), np.flatnonzero(expected))
 
 
 @pytest.mark.parametrize("norm", [1, 2, np.inf])
@@ -52,7 +53,7 @@ def test_far_clusters_and_outliers_change_nothing(d, scale, monkeypatch):
     distance = cdist(A, B)
     radius = np.quantile(distance[distance > 0], 0.003, method="lower")
     for closed in False, True:
-        i, j = find_pairs(A * unit, B * unit, [radius * unit], 2, closed, Budget()).graph.ends()
+        i, j = find_pairs(A * unit, B * unit, [Ball(radius * unit, 2, closed)], Budget()).graph.ends()
         assert np.array_equal(
             np.sort(i * len(B) + j), np.flatnonzero(distance <= radius if closed else distance < radius)
         )
@@ -77,4 +78,6 @@ def test_the_nearest_points_and_the_range(d, k, norm):
     B[:100] += 1e9
     distance = cdist(A, B, METRICS[norm])
     assert np.array_equal(np.take_along_axis(distance, nearest(A, B, k, norm), 1), np.sort(distance)[:, :k])
-    assert distance_range(A, B + 0.5, norm) == pytest.approx(np.quantile(cdist(A, B + 0.5, METRICS[norm]), [0, 1]))
+    assert [f(A, B + 0.5, norm) for f in (least_distance, greatest_distance)] == pytest.approx(
+        np.quantile(cdist(A, B + 0.5, METRICS[norm]), [0, 1])
+    )

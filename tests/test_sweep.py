@@ -14,6 +14,7 @@ from scipy.stats import norm
 import varsolve as vs
 from varsolve.cli import main
 from varsolve.engines import multilevel, pyramid
+from varsolve.neighbours import pairs
 from varsolve.sweeps import chain, minimisers
 
 LINE = vs.Problem.from_points([0, 0.8, 2.2], [0, 0, 1], [2, 1, 2], eps=1)  # Example 5
@@ -191,7 +192,7 @@ def test_a_dask_cluster_shares_the_work(tmp_path):
 @pytest.fixture
 def solved(monkeypatch):
     """The values of p that have been solved. The first attempt at 0.7 is interrupted."""
-    done, advance, interrupts = [], chain.Chain.advance, [KeyboardInterrupt()]
+    done, advance, interrupts = [], chain.OneRadius.advance, [KeyboardInterrupt()]
 
     def watched(self):
         if self.setups[0].p == 0.7 and interrupts:
@@ -199,7 +200,7 @@ def solved(monkeypatch):
         done.append(self.setups[0].p)
         return advance(self)
 
-    monkeypatch.setattr(chain.Chain, "advance", watched)
+    monkeypatch.setattr(chain.OneRadius, "advance", watched)
     return done
 
 
@@ -326,3 +327,45 @@ def test_the_picture_shows_the_points_their_limits_and_their_classifiers():
     assert (drawn["adversarial risk"][0], drawn["Bayes risk"][0], risks.get_xscale()) == (pytest.approx(0.2), 0, "log")
     assert distances.lines[0].get_ydata().tolist() == result.column("adversarial_distance").tolist()
     assert (len(strip), strip[0].get_title(), strip[-1].get_title()) == (6, "p = 0.01", "p = 10")
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_cloud_is_measured_once_for_its_accuracy_and_loss(closed, monkeypatch):
+    rng, searches, radii = np.random.default_rng(0), [], [0, 0.25, 1, 1.5, 2, 9]
+    problem = vs.Problem.from_points(rng.integers(4, size=(60, 6)), np.arange(60) % 2, eps=1, closed=closed)
+
+    def risks(loss, closed):
+        each = (problem.perturbed(eps=eps, closed=closed) for eps in radii)
+        return np.array([vs.solve(here, psi="adversarial", loss=loss).risk for here in each])
+
+    expected = risks("logistic", closed), risks("logistic", False), 1 - risks("zero-one", closed)
+    monkeypatch.setattr(pairs, "search", lambda *given, search=pairs.search: searches.append(1) or search(*given))
+    result = vs.sweep(problem, eps=radii, psi="adversarial", loss="logistic")
+    assert len(searches) == 1
+    for name, values in zip(["risk", "adversarial_risk", "robust_accuracy"], expected, strict=True):
+        assert result.column(name) == pytest.approx(values, abs=1e-12)
+    assert (result[-1].risk, result[-1].robust_accuracy) == pytest.approx((np.log(2), 0.5))
+    with ThreadPoolExecutor(2) as executor:
+        spread = vs.sweep(problem, eps=radii, psi="adversarial", loss="logistic", executor=executor)
+    assert np.array_equal(spread.column("risk"), result.column("risk"))
+    assert len(searches) == 2
+    labels = [ax.get_ylabel() for ax in result.plot(Figure()).axes]
+    assert labels[:2] == ["risk, logistic loss (nats)", "robust accuracy (%)"]
+
+
+def test_the_limits_under_a_surrogate_loss_are_those_of_that_loss(tmp_path):
+    entropy = 0.4 * np.log(1.5) + 0.2 * np.log(3)  # the masses 0.2 and 0.4 meet
+    result = vs.sweep(LINE, p=[0.1, 0.5], loss=lambda margin: np.logaddexp(0, -margin), out=tmp_path)
+    assert [result[0].risk, result[1].adversarial_risk, result[1].mesh_adversarial_risk] == pytest.approx([entropy] * 3)
+    assert result.column("robust_accuracy") == pytest.approx([1 - on_the_line(p) for p in (0.1, 0.5)])
+    with pytest.raises(vs.InputError, match="differs in its loss"):
+        vs.sweep(LINE, p=[0.1, 0.5], loss=lambda margin: np.exp(-margin), out=tmp_path)
+
+
+def test_a_sweep_of_a_table_names_its_rows_and_keeps_its_text_out_of_the_csv(tmp_path, capsys):
+    (tmp_path / "=t.csv").write_text("=a,kind\n0,=1+1\n100,@b\n300,@b\n")
+    command = f"sweep --data {tmp_path}/=t.csv --psi adversarial --eps 0,1,2 --no-plot --out {tmp_path}/out"
+    assert main(command.split()) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert all(text in printed for text in ["3 used", "100.00%", "No pair", "from 100 to 300"])
+    assert not {"=", "@"} & set((tmp_path / "out/sweep.csv").read_text())

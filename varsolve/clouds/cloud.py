@@ -14,7 +14,7 @@ from varsolve.clouds.levels import Levels, cover, nested_covers
 from varsolve.geometry import Ball
 from varsolve.limits import Limits
 from varsolve.losses import log_odds
-from varsolve.neighbours import Budget, Graph, Pairs, Subset, distance_range, find_pairs
+from varsolve.neighbours import Budget, Graph, Pairs, Subset, find_pairs, greatest_distance, least_distance
 from varsolve.neighbours.base import BLOCK, slices
 from varsolve.objective import Discrete
 from varsolve.rows import SparseRows
@@ -39,17 +39,20 @@ class Cloud:
 
     @classmethod
     def measured(cls, atoms: Atoms, balls: Sequence[Ball], limits: Limits, as_sites: bool = False) -> "Cloud":
-        """Return the cloud for all these balls, which differ only in ε, from one pass over the distances.
+        """Return the cloud for all these balls, which have one norm, from one pass over the distances.
 
         With `as_sites`, there must be room for a site for each conflict.
         """
         zeros, ones = (Subset(atoms.points, np.flatnonzero(w)) for w in atoms.mass)
-        radii, norm, closed = [k * ball.eps for ball in balls for k in (1, 2)], balls[0].norm, balls[0].closed
-        budget = Budget(limits, eps=max(radii) / 2, fixed=2 * atoms.points.nbytes + _BYTES_PER_ATOM * len(atoms.points))
-        near = find_pairs(
-            zeros, ones, radii, norm, closed, budget if as_sites else replace(budget, each=_BYTES_PER_CONFLICT)
-        )
-        return cls(atoms, np.concatenate([zeros.rows, ones.rows]), len(zeros), norm, near)
+        fixed = 2 * atoms.points.nbytes + _BYTES_PER_ATOM * len(atoms.points)
+        budget = Budget(limits, fixed=fixed, eps=max(ball.eps for ball in balls))
+        budget = budget if as_sites else replace(budget, each=_BYTES_PER_CONFLICT)
+        near = find_pairs(zeros, ones, [*balls, *map(_doubled, balls)], budget)
+        return cls(atoms, np.concatenate([zeros.rows, ones.rows]), len(zeros), balls[0].norm, near)
+
+    def conflicts(self, ball: Ball) -> Graph:
+        """Return the nodes of class 1, counted from 0, whose balls overlap that of each node of class 0."""
+        return self.near.within(_doubled(ball))
 
     @cached_property
     def label(self) -> np.ndarray:
@@ -65,7 +68,11 @@ class Cloud:
     def distances(self) -> tuple[float, float]:
         """The least and the greatest distance between the classes."""
         zeros, ones = (Subset(self.atoms.points, rows) for rows in np.split(self.atom, [self.split]))
-        return distance_range(zeros, ones, self.norm)
+        rank, among = self.near.rank, None
+        if len(rank):  # the nearest pair is in the smallest ball that holds any
+            among = np.flatnonzero(np.diff(self.near.within(self.near.balls[rank.min()]).indptr))
+        least = least_distance(zeros if among is None else Subset(zeros.points, zeros.rows[among]), ones, self.norm)
+        return least, greatest_distance(zeros, ones, self.norm)
 
     def notes(self, conflicts: Graph) -> tuple[str, ...]:
         """Return a warning if there are pairs, but none or all of them conflict."""
@@ -108,13 +115,13 @@ class Cloud:
             return graph.row_maxima(level[self.split :])
         return -graph.column_maxima(-level[: self.split], len(level) - self.split)
 
-    def classifier(self, eps: float, level: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, Voronoi]:
+    def classifier(self, ball: Ball, level: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, Voronoi]:
         """Return the log-odds on the atoms and the midpoints of the pairs, and those sites as a classifier.
 
         Each level, unless it is the best possible for its node, must be shared by both ends of one of the pairs.
         """
         n, values = len(self.atoms.points), np.unique(level)
-        logit, covering = np.empty(n + pairs.shape[1]), self.near.within(eps)
+        logit, covering = np.empty(n + pairs.shape[1]), self.near.within(ball)
         zeros, ones = np.split(self.atom, [self.split])
         # An atom is a site of its own, and does as well as the other class's balls around it allow.
         logit[ones] = ceiling = self.best_reply(covering, level, 1)
@@ -144,3 +151,7 @@ class Cloud:
             rival[i[tight]], rival[j[tight] + self.split] = j[tight] + self.split, i[tight]
         nodes = np.flatnonzero(wanted)
         return np.sort([nodes, rival[nodes]], axis=0)
+
+
+def _doubled(ball: Ball) -> Ball:
+    return replace(ball, eps=2 * ball.eps)

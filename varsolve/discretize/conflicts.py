@@ -4,7 +4,6 @@ A site at the midpoint of two conflicting atoms, which both reach, says that the
 far too many for that. So the cloud is solved first, and only the pairs that its optimal attack joins become sites.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,7 +26,7 @@ from varsolve.sites import Sites, Voronoi
 
 def close_pairs(A: np.ndarray, B: np.ndarray, ball: Ball, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
     """Return the indices i, j, in sorted order, for which B[j] is in the ball around A[i]."""
-    i, j = find_pairs(A, B, [ball.eps], ball.norm, ball.closed, Budget(limits)).graph.ends()
+    i, j = find_pairs(A, B, [ball], Budget(limits)).graph.ends()
     return i, np.sort(i * len(B) + j) - i * len(B)
 
 
@@ -69,7 +68,7 @@ class _Solved(_Conflicts):
 
 @dataclass(frozen=True, eq=False)
 class _AllPairs(_Conflicts):
-    eps: float
+    ball: Ball
     pairs: np.ndarray
 
     def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Sites]:
@@ -78,32 +77,28 @@ class _AllPairs(_Conflicts):
         np.maximum.at(level, self.pairs[0], np.where(between, np.inf, -np.inf) if hard else between)
         level[cloud.split :] = cloud.best_reply(self.graph, level, 1)
         level[: cloud.split] = cloud.best_reply(self.graph, level, 0)
-        logit, sites = cloud.classifier(self.eps, level, self.pairs)
+        logit, sites = cloud.classifier(self.ball, level, self.pairs)
         return logit > 0 if hard else logit, sites
 
 
-def measure(atoms: Atoms, balls: Sequence[Ball], request: Request) -> Cloud:
-    """Return the cloud that `on_conflicts` can use for each of these balls, from one pass over the distances."""
-    if not isinstance(request.objective.psi, Adversarial):  # touching balls share no volume
-        balls = [replace(ball, closed=False) for ball in balls]
-    return Cloud.measured(atoms, balls, request.limits, request.all_pairs)
-
-
 def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None = None) -> Model:
-    """Return the problem whose sites are the atoms, then the midpoints of conflicts."""
+    """Return the problem whose sites are the atoms, then the midpoints of conflicts. A sweep passes a `cloud`."""
     X, n = atoms.points, len(atoms.points)
     if ball.eps == 0:
         rows = SparseRows.by_class(
             sparse.eye_array(n, format="csr"), np.arange(n), atoms.mass / checks.total(atoms.mass)
         )
         return Model(Discrete(rows, n, Voronoi(X, np.zeros((2, 0), np.intp), np.arange(n), ball.norm)))
-    cloud = cloud or measure(atoms, [ball], request)
-    graph = cloud.near.within(2 * ball.eps)
+    ball = replace(
+        ball, closed=ball.closed and isinstance(request.objective.psi, Adversarial)
+    )  # a sphere has no volume
+    cloud = cloud or Cloud.measured(atoms, [ball], request.limits, request.all_pairs)
+    graph = cloud.conflicts(ball)
     if request.all_pairs:
         pairs = np.stack(graph.ends()) + np.array([[0], [cloud.split]])
         sites = Voronoi(X, cloud.atom[pairs], np.arange(n), ball.norm)
-        return _AllPairs(cloud.problem(pairs, sites), cloud, graph, ball.eps, pairs)
+        return _AllPairs(cloud.problem(pairs, sites), cloud, graph, ball, pairs)
     level, pairs, share = cloud.optimum(graph, nested=request.loss is not None)
-    logit, sites = cloud.classifier(ball.eps, level, pairs)
+    logit, sites = cloud.classifier(ball, level, pairs)
     known = _Known(logit, np.concatenate([np.zeros((2, n)), share], axis=1))
     return _Solved(cloud.problem(pairs, sites), cloud, graph, known)

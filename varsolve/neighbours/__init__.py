@@ -2,7 +2,7 @@
 
 from varsolve.neighbours.base import Subset
 from varsolve.neighbours.budget import Budget
-from varsolve.neighbours.closest import distance_range, nearest
+from varsolve.neighbours.closest import greatest_distance, least_distance, nearest
 from varsolve.neighbours.pairs import Graph, Pairs, find_pairs
 
-__all__ = ["Budget", "Graph", "Pairs", "Subset", "distance_range", "find_pairs", "nearest"]
+__all__ = ["Budget", "Graph", "Pairs", "Subset", "find_pairs", "greatest_distance", "least_distance", "nearest"]

@@ -27,15 +27,19 @@ def nearest(A: Points, B: Points, k: int, norm: float) -> np.ndarray:
     return np.concatenate([_smallest(matrix, k) for matrix in all_distances(A, B, norm)])
 
 
-def distance_range(A: Points, B: Points, norm: float) -> tuple[float, float]:
-    """Return the least ‖a − b‖, and the greatest among each set's 2,000 points that are farthest from the other."""
-    least = paired(A, B, np.arange(len(A)), nearest(A, B, 1, norm)[:, 0], norm).min()
+def least_distance(A: Points, B: Points, norm: float) -> float:
+    """Return the least ‖a − b‖."""
+    return float(paired(A, B, np.arange(len(A)), nearest(A, B, 1, norm)[:, 0], norm).min())
+
+
+def greatest_distance(A: Points, B: Points, norm: float) -> float:
+    """Return the greatest ‖a − b‖ among the 2,000 points of each set that are farthest from the other's mean."""
     a, b = _outermost(A, B, norm), _outermost(B, A, norm)
     if norm != 2 or len(a) * b.size <= SMALL:
-        return float(least), max(float(matrix.max()) for matrix in all_distances(a, b, norm))
+        return max(float(matrix.max()) for matrix in all_distances(a, b, norm))
     a, b = a - b[0], b - b[0]
     squares = -2 * a @ b.T + np.vecdot(b, b)
-    return float(least), float(np.sqrt((squares.max(axis=1) + np.vecdot(a, a)).max()))
+    return float(np.sqrt((squares.max(axis=1) + np.vecdot(a, a)).max()))
 
 
 def _outermost(A: Points, B: Points, norm: float) -> np.ndarray:

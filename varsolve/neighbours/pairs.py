@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from varsolve import geometry
+from varsolve.geometry import Ball
 from varsolve.neighbours.base import CACHE, Block, Points, Subset, among, below, paired, row_slices, slices
 from varsolve.neighbours.budget import Budget
 from varsolve.neighbours.search import search
@@ -50,17 +51,17 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """The `graph` of the largest of the increasing `radii`, and for each pair the `rank` of the first that holds it."""
+    """The `graph` of the largest of the increasing `balls`, and for each pair the `rank` of the first that holds it."""
 
-    radii: list[float]
+    balls: list[Ball]
     graph: Graph
     rank: np.ndarray
 
-    def within(self, radius: float) -> Graph:
-        """Return the pairs within one of the radii."""
-        if radius == self.radii[-1]:
+    def within(self, ball: Ball) -> Graph:
+        """Return the pairs within one of the balls."""
+        if ball == self.balls[-1]:
             return self.graph
-        rank, indptr = self.radii.index(radius), self.graph.indptr
+        rank, indptr = self.balls.index(ball), self.graph.indptr
         counts, parts = [], []
         for rows in row_slices(indptr):
             part = slice(indptr[rows.start], indptr[rows.stop])
@@ -70,54 +71,55 @@ class Pairs:
         return _joined(counts, parts)
 
 
-def find_pairs(A: Points, B: Points, radii: Sequence[float], norm: float, closed: bool, budget: Budget) -> Pairs:
-    """Return the pairs with ‖a − b‖ < r, or ≤ r if `closed`, for each radius r.
+def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> Pairs:
+    """Return the pairs for which b is in the ball around a, for each of several balls of one norm.
 
-    A distance that is within the rounding of a, b and r counts as r itself.
+    A distance that is within the rounding of a, b and the radius counts as the radius itself.
 
-    >>> pairs = find_pairs(np.array([[0.1]]), np.array([[0.2], [0.4], [0.5]]), [0.2, 0.3], 2, True, Budget())
-    >>> pairs.within(0.2).indices, pairs.within(0.3).indices
-    (array([0], dtype=int32), array([0, 1], dtype=int32))
+    >>> balls = Ball(0.3), Ball(0.3, closed=True)
+    >>> pairs = find_pairs(np.array([[0.1]]), np.array([[0.2], [0.4], [0.5]]), balls, Budget())
+    >>> [pairs.within(ball).indices.tolist() for ball in balls]
+    [[0], [0, 1]]
     """
-    radii = sorted(set(radii))
+    balls = sorted(set(balls), key=lambda ball: (ball.eps, ball.closed))
     if not len(A) or not len(B):
-        return Pairs(radii, _joined([np.zeros(len(A), np.intp)], []), np.zeros(0, np.uint8))
-    spheres = _Spheres.around(A, B, np.array(radii), norm, closed)
-    budget.foresee(A, B, radii[-1], norm)
+        return Pairs(balls, _joined([np.zeros(len(A), np.intp)], []), np.zeros(0, np.uint8))
+    spheres = _Spheres.around(A, B, balls)
+    budget.foresee(A, B, balls[-1].eps, spheres.norm)
     counts, parts, ranks, first, total = [], [], [], 0, 0
-    for block in search(A, B, spheres.outer, norm):
+    for block in search(A, B, spheres.outer, spheres.norm):
         count, j, rank = block.count, block.j.astype(np.int32), spheres.ranks(A, B, first, block)
-        if rank.max(initial=0) == len(radii):
-            kept = np.flatnonzero(rank < len(radii))
+        if rank.max(initial=0) == len(balls):
+            kept = np.flatnonzero(rank < len(balls))
             count, j, rank = among(kept, count), j[kept], rank[kept]
         counts.append(count)
         parts.append(j)
         ranks.append(rank)
         first, total = first + len(count), total + len(j)
         budget.require(total)
-    return Pairs(radii, _joined(counts, parts), np.concatenate(ranks))
+    return Pairs(balls, _joined(counts, parts), np.concatenate(ranks))
 
 
 @dataclass(frozen=True, eq=False)
 class _Spheres:
     """A distance below `inner` is inside that radius and one above `outer` outside, however it was rounded."""
 
-    radii: np.ndarray
+    balls: list[Ball]
     inner: np.ndarray
     outer: np.ndarray
     norm: float
-    closed: bool
 
     @classmethod
-    def around(cls, A: Points, B: Points, radii: np.ndarray, norm: float, closed: bool) -> "_Spheres":
+    def around(cls, A: Points, B: Points, balls: list[Ball]) -> "_Spheres":
+        radii, norm = np.array([ball.eps for ball in balls]), balls[0].norm
         X = min(A, B, key=len)
         X = X.points if isinstance(X, Subset) else X
         size = max(X.max(), -X.min()) * X.shape[1] ** (1 / norm)  # the other end of a near pair is hardly longer
         doubt = np.minimum(2 * geometry.ROUNDING * size, _MAX_SLACK * radii) + 1e-9 * radii
-        return cls(radii, radii - doubt, radii + doubt, norm, closed)
+        return cls(balls, radii - doubt, radii + doubt, norm)
 
     def ranks(self, A: Points, B: Points, first: int, block: Block) -> np.ndarray:
-        """Return the number of radii that leave out each pair of a block, whose rows start at A[first]."""
+        """Return the number of balls that leave out each pair of a block, whose rows start at A[first]."""
         rank = below(self.outer, block.low)
         doubtful = np.flatnonzero(rank != below(np.nextafter(self.inner, -1), block.high))
         if len(doubtful):
@@ -138,9 +140,9 @@ class _Spheres:
 
     def _on_spheres(self, distance: np.ndarray, size: np.ndarray) -> np.ndarray:
         rank = np.zeros(len(distance), np.intp)
-        for radius in self.radii:
-            slack = np.minimum(geometry.ROUNDING * (size + radius), _MAX_SLACK * radius)
-            rank += ~geometry.within(distance, radius, slack, self.closed)
+        for ball in self.balls:
+            slack = np.minimum(geometry.ROUNDING * (size + ball.eps), _MAX_SLACK * ball.eps)
+            rank += ~geometry.within(distance, ball.eps, slack, ball.closed)
         return rank
 
 

@@ -128,7 +128,8 @@ def _products(a: np.ndarray, b: np.ndarray, count: np.ndarray, j: np.ndarray) ->
 
 def _basis(a: Rounded, b: Rounded, squares: np.ndarray) -> tuple[np.ndarray | None, float]:
     """Return the orthonormal columns that save most work on a sample, if any do, and the share of pairs left open."""
-    d, best = a.x.shape[1], (None, 0.0)
+    d = a.x.shape[1]
+    best: tuple[np.ndarray | None, float] = None, 0.0
     sizes = [k for k in _SKETCHES if 3 * k <= d]
     if not sizes or min(len(a.x), len(b.x)) < 3 * _SAMPLE:
         return best
@@ -141,7 +142,7 @@ def _basis(a: Rounded, b: Rounded, squares: np.ndarray) -> tuple[np.ndarray | No
     for k in sizes:
         if k < least:
             *_, low, high = _brackets(a.sketched(pa[:, :k]), b.sketched(pb[:, :k]), sketches=True)
-            share = np.count_nonzero(below(squares, low) != below(squares, high)) / len(pa) / len(pb)
+            share = float(np.sum(below(squares, low) != below(squares, high))) / len(pa) / len(pb)
             if (cost := 1.3 * k + share * (_PAIR_COST * d + 2000)) < least:
                 least, best = cost, (np.ascontiguousarray(basis[:, :k]), share)
     return best

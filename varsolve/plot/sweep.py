@@ -15,13 +15,13 @@ from varsolve.io.files import replacing
 from varsolve.plot import panels
 from varsolve.plot.marks import INK, PLAIN, Key, draw_legend, shortened
 from varsolve.plot.scene import Scene
-from varsolve.sweeps.report import shared_settings
+from varsolve.sweeps.report import shared_settings, shows_accuracy
 from varsolve.sweeps.result import Sweep
 
 _SIZE = 11.0, 7.8
 _STRIP = 6  # classifiers
 _NAMED_CURVES = 6
-_LEGEND: dict[str, Any] = {"fontsize": 8.5, "frameon": False, "ncols": 4, "columnspacing": 1.2}
+_LEGEND: dict[str, Any] = {"fontsize": 8.5, "frameon": False, "columnspacing": 1.2}
 _DOTS: dict[str, Any] = {"marker": "o", "markersize": 3.5, "linewidth": 1.4}
 
 
@@ -35,10 +35,19 @@ def plot_sweep(sweep: Sweep, figure: Figure | None = None) -> Figure:
     curves = [Sweep(tuple(group)) for _, group in groupby(sweep, lambda point: along == "p" and point.eps)]
     colours = [INK] if len(curves) == 1 else list(colormaps["viridis"](np.linspace(0.85, 0, len(curves))))
     has_distances = all(point.bayes_distance is not None for point in sweep)
+    drawn = [_draw_risks, *[_draw_accuracy] * shows_accuracy(sweep), *[_draw_distances] * has_distances]
     grid = figure.add_gridspec(
-        2, 1 + has_distances, height_ratios=[2, 1], left=0.07, right=0.98, top=0.89, bottom=0.08, hspace=0.55
+        2,
+        len(drawn),
+        wspace=0.1 * len(drawn),
+        height_ratios=[2, 1],
+        left=0.07,
+        right=0.98,
+        top=0.89,
+        bottom=0.08,
+        hspace=0.55,
     )
-    for column, draw in enumerate([_draw_risks, _draw_distances][: 1 + has_distances]):
+    for column, draw in enumerate(drawn):
         ax = figure.add_subplot(grid[0, column])
         for curve, colour in zip(curves, colours, strict=True):
             draw(ax, curve, curve.column(along), colour)
@@ -57,16 +66,27 @@ def save_picture(sweep: Sweep, path: Path) -> None:
 
 def _draw_risks(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
     risk, bound = curve.column("risk"), curve.column("lower_bound")
-    proved = all(point.status == "optimal" for point in curve)
-    ax.plot(x, risk, color=colour, label="optimum" if proved else "best found", zorder=3, **_DOTS)
-    if not proved:
+    ax.plot(x, risk, color=colour, label=_name(curve), zorder=3, **_DOTS)
+    if any(point.gap > point.tol for point in curve):
         ax.fill_between(x, bound, risk, color=colour, alpha=0.15, linewidth=0, label="to its bound")
     limit: dict[str, Any] = {"linewidth": 1.1, "marker": "_" if len(x) == 1 else "", "markersize": 20}
-    ax.plot(x, curve.column("adversarial_risk"), "--", color=colour, label="adversarial risk", **limit)
+    if curve[0].psi != "adversarial" or not np.array_equal(risk, curve.column("adversarial_risk")):
+        ax.plot(x, curve.column("adversarial_risk"), "--", color=colour, label="adversarial risk", **limit)
     if any(point.mesh_limit_differs for point in curve):
         ax.plot(x, curve.column("mesh_adversarial_risk"), "-.", color=colour, label="its mesh value", **limit)
     ax.plot(x, curve.column("bayes_risk"), ":", color="0.35", label="Bayes risk", **limit)
-    ax.set_ylabel("risk")
+    loss = curve[0].loss
+    ax.set_ylabel("risk" if loss == "zero-one" else f"risk, {loss} loss{' (nats)' if loss == 'logistic' else ''}")
+
+
+def _draw_accuracy(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
+    ax.plot(x, 100 * curve.column("robust_accuracy"), color=colour, label=_name(curve), **_DOTS)
+    ax.set_ylabel("robust accuracy (%)")
+
+
+def _name(curve: Sweep) -> str:
+    statuses = {point.status for point in curve}
+    return "optimum" if statuses == {"optimal"} else "estimate" if "estimate" in statuses else "best found"
 
 
 def _draw_distances(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
@@ -91,7 +111,8 @@ def _finish(ax: Axes, along: str, curves: list[Sweep], colours: list[Any]) -> No
             ax.plot([], [], color=colours[k], linewidth=5, label=f"ε = {curves[k][0].eps:.4g}")
     handles, names = ax.get_legend_handles_labels()
     entries = dict(zip(names, handles, strict=True))
-    ax.legend(entries.values(), entries, loc="upper center", bbox_to_anchor=(0.5, -0.14), **_LEGEND)
+    columns = 4 if ax.get_position().width > 0.35 else 2
+    ax.legend(entries.values(), entries, ncols=columns, loc="upper center", bbox_to_anchor=(0.5, -0.14), **_LEGEND)
 
 
 def _draw_strip(figure: Figure, space: SubplotSpec, curve: Sweep, along: str, name_eps: bool) -> None:

@@ -4,7 +4,6 @@ import logging
 import warnings
 from concurrent.futures import Executor
 from contextlib import closing
-from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from varsolve.limits import Limits
 from varsolve.problem import Problem
 from varsolve.solver import Setup, set_up
 from varsolve.sweeps import schedule
-from varsolve.sweeps.chain import Chain
+from varsolve.sweeps.chain import chains
 from varsolve.sweeps.result import Sweep, SweepPoint
 from varsolve.sweeps.store import Store, place
 
@@ -44,6 +43,8 @@ def sweep(
         p → 0    min R_adv with open balls, in both objectives       [G] Theorems 6 and 7
         p → ∞    the Bayes risk if modified, and 0 if original       [G] Theorem 8, Remark 13
 
+    Under a surrogate loss the limits are those of that loss. A cloud's distances are computed once for all ε.
+
     Parameters
     ----------
     p, eps : a number or several; one that is left out has the value that `solve` would use
@@ -69,13 +70,12 @@ def sweep(
     store = None if out is None else Store(Path(out), setups[-1], distances)
     points = store.load(setups) if store else {}
     rest = [setup for setup in setups if place(setup) not in points]
-    chains = [Chain(list(group), distances) for _, group in groupby(rest, lambda setup: setup.problem.ball)]
 
     def finished() -> Sweep:
         return Sweep(tuple(points[key] for key in map(place, setups) if key in points), len(points) == len(setups))
 
     try:
-        with closing(schedule.run(chains, workers)) as arriving:
+        with closing(schedule.run(chains(rest, distances), workers)) as arriving:
             for point in arriving:
                 points[point.eps, point.p] = point
                 if store:

@@ -1,13 +1,18 @@
-"""The points of one ε, which share a model and its limits, and start from each other."""
+"""Points that share work: those of one ε share a model and its limits, and those of a cloud its distances."""
 
+import time
+from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import numpy as np
 
 from varsolve.certificate import Attack
-from varsolve.discretize import Model
-from varsolve.engines.base import Task, Warm
+from varsolve.clouds import Cloud
+from varsolve.discretize import Model, needs_cells
+from varsolve.discretize.conflicts import on_conflicts
+from varsolve.engines.base import Warm
 from varsolve.engines.cut import Cut
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
@@ -20,10 +25,57 @@ from varsolve.sweeps.result import SweepPoint
 
 
 @dataclass(eq=False)
-class Chain:
+class Chain(ABC):
     """The points still to solve, and what the last one left for them. It can be sent to another process."""
 
     setups: list[Setup]
+
+    @abstractmethod
+    def advance(self) -> SweepPoint:
+        """Solve the first point, and take it off the chain."""
+
+    def split(self, length: int) -> list["Chain"]:
+        """Return chains of at most this many points."""
+        return [replace(self, setups=self.setups[k : k + length]) for k in range(0, len(self.setups), length)]
+
+
+def chains(setups: list[Setup], distances: bool) -> list[Chain]:
+    """Return the chains of these points, which are sorted by ε."""
+    cloud = [setup for setup in setups if _is_cloud(setup)]
+    groups = groupby((setup for setup in setups if not _is_cloud(setup)), lambda setup: setup.problem.ball)
+    return [*(OneRadius(list(group), distances) for _, group in groups), *([OneCloud(cloud)] if cloud else [])]
+
+
+@dataclass(eq=False)
+class OneCloud(Chain):
+    """Points of any ε that need no mesh. The first measures the distances for all."""
+
+    cloud: Cloud | None = None
+
+    def advance(self) -> SweepPoint:
+        started, setup = time.perf_counter(), self.setups[0]
+        if self.cloud is None:
+            assert setup.problem.atoms is not None
+            balls = [ball for each in self.setups if (ball := each.problem.ball)]
+            balls += [replace(ball, closed=False) for ball in balls]
+            self.cloud = Cloud.measured(setup.problem.atoms, balls, setup.request.limits, setup.request.all_pairs)
+        solution = adversarial = self._solve(setup)
+        solution = replace(solution, seconds=time.perf_counter() - started)
+        if not _is_limit(solution):
+            adversarial = self._solve(_adversarial(setup))
+        self.setups.pop(0)
+        self.cloud = self.cloud if self.setups else None
+        return SweepPoint(solution, adversarial.risk, adversarial.gap, adversarial.mesh_error, adversarial.risk)
+
+    def _solve(self, setup: Setup) -> Solution:
+        assert setup.problem.atoms is not None and setup.problem.ball is not None
+        return setup.solve(on_conflicts(setup.problem.atoms, setup.problem.ball, setup.request, self.cloud))[0]
+
+
+@dataclass(eq=False)
+class OneRadius(Chain):
+    """Points of one ε, which start from each other."""
+
     distances: bool
     warm: Warm = field(default_factory=Warm)
     model: Model | None = None
@@ -32,12 +84,13 @@ class Chain:
     minimisers: Minimisers | None = None
 
     def advance(self) -> SweepPoint:
-        """Solve the first point, and take it off the chain."""
         setup = self.setups.pop(0)
         shared = self.model and self.model.reused(setup.request)
         before = self.model and self.model.problem.sites
         solution, self.model = setup.solve(shared, self.warm)
-        adversarial = self.adversarial = self.adversarial or self._adversarial(setup, solution)
+        if self.adversarial is None:
+            self.adversarial = solution if _is_limit(solution) else _adversarial(setup).solve(warm=copy(self.warm))[0]
+        adversarial = self.adversarial
         if shared is None and not _same_sites(before, self.model.problem.sites):
             self._find_limit(setup, self.model, adversarial)
         comparable = _same_sites(solution.layout, self.model.problem.sites)  # a hypothesis may be scored on others
@@ -45,41 +98,47 @@ class Chain:
         limits = adversarial.risk, adversarial.gap, adversarial.mesh_error, self.mesh_limit
         return SweepPoint(solution, *limits, *distances)
 
-    def split(self, length: int) -> list["Chain"]:
-        """Return chains of at most this many points."""
-        return [replace(self, setups=self.setups[k : k + length]) for k in range(0, len(self.setups), length)]
-
-    def _adversarial(self, setup: Setup, solution: Solution) -> Solution:
-        """Minimise the adversarial risk with open balls: without a mesh, unless there are densities."""
-        if solution.psi == "adversarial" and not solution.closed and solution.status == "optimal":
-            return solution
-        problem, request = replace(setup.problem, settings={}), setup.request
-        return set_up(
-            problem.perturbed(closed=False) if problem.ball else problem,
-            psi="adversarial",
-            loss=setup.loss,
-            tol=request.tol,
-            mesh=problem.densities and request.mesh,
-            cells_per_eps=problem.densities and request.cells_per_eps,
-            max_memory=request.limits.memory,
-        ).solve(warm=copy(self.warm))[0]
-
     def _find_limit(self, setup: Setup, model: Model, adversarial: Solution) -> None:
         """Find where the optimum on this model's own sites goes as p → 0, and the minimisers there."""
         request, ball, sites = setup.request, setup.problem.ball, model.problem.sites
         if isinstance(sites, Voronoi) and ball and ball.eps:  # no mesh, and no kernel that could measure a distance
             self.mesh_limit = adversarial.risk
             return
-        task = Task(model.problem, Objective(EssSup(), request.objective.modified), request.tol, request.limits)
+        task = replace(request.task(model.problem), objective=Objective(EssSup(), request.objective.modified))
         attack: Attack | None
         if setup.problem.kernel.name in ("uniform", "gaussian") and _same_sites(sites, adversarial.layout):
             self.mesh_limit, labels = adversarial.risk, adversarial.labels > 0
             attack = Attack(full.p0, full.p1) if (full := adversarial.attack) else None
         else:
-            _, labels, attack = minimise(replace(task, warm=copy(self.warm)), Cut())
-            self.mesh_limit = task.objective.risk(task.problem, labels)
+            _, values, attack = minimise(replace(task, warm=copy(self.warm)), Cut())
+            self.mesh_limit, labels = task.risk(values), values > 0
         if self.distances and attack:
             self.minimisers = Minimisers(model.problem, ball, labels, attack, request.limits)
+
+
+def _is_cloud(setup: Setup) -> bool:
+    """Whether the point is one that `on_conflicts` solves, with balls."""
+    problem, psi = setup.problem, setup.request.objective.psi
+    has_balls = problem.densities is None and problem.ball is not None and problem.ball.eps > 0
+    return has_balls and psi.concave and not (needs_cells(problem, psi) or setup.request.uniform or setup.hypothesis)
+
+
+def _is_limit(solution: Solution) -> bool:
+    return solution.psi == "adversarial" and not solution.closed and solution.status == "optimal"
+
+
+def _adversarial(setup: Setup) -> Setup:
+    """Return the setup of the adversarial risk with open balls: without a mesh, unless there are densities."""
+    problem, request = replace(setup.problem, settings={}), setup.request
+    return set_up(
+        problem.perturbed(closed=False) if problem.ball else problem,
+        psi="adversarial",
+        loss=request.loss,
+        tol=request.tol,
+        mesh=problem.densities and request.mesh,
+        cells_per_eps=problem.densities and request.cells_per_eps,
+        max_memory=request.limits.memory,
+    )
 
 
 def _same_sites(a: object, b: object) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from varsolve.report import settings_line
+from varsolve.report import settings_line, source_lines, wrapped
 from varsolve.sweeps.result import Sweep
 from varsolve.text import printable
 
@@ -13,6 +13,7 @@ _COLUMNS = {  # heading and format
     "eps": ("eps", "g"),
     "p": ("p", ".4g"),
     "risk": ("risk", ".6f"),
+    "robust_accuracy": ("accuracy", ".2%"),
     "gap": ("gap", ".0e"),
     "mesh_error": ("mesh error", ".0e"),
     "adversarial_risk": ("adversarial", ".6f"),
@@ -20,6 +21,13 @@ _COLUMNS = {  # heading and format
     "bayes_risk": ("Bayes", ".6f"),
     "adversarial_distance": ("to adversarial", ".4f"),
     "bayes_distance": ("to Bayes", ".4f"),
+}
+_MEANINGS = {
+    "robust_accuracy": "1 - the risk of the same classifier under the 0-1 loss",
+    "adversarial_risk": "the least risk against an adversary in open balls",
+    "mesh_adversarial_risk": "the adversarial value of the point's own mesh, which is its limit as p -> 0",
+    "bayes_risk": "the least risk without perturbations",
+    "adversarial_distance": "the share of the data and its perturbations that the nearest minimiser labels otherwise",
 }
 
 
@@ -33,27 +41,45 @@ def shared_settings(sweep: Sweep) -> str:
 
 def describe(sweep: Sweep, files: Sequence[Path]) -> str:
     """Return the summary that `varsolve sweep` prints."""
-    rows, differs = sweep.summary()["points"], any(point.mesh_limit_differs for point in sweep)
+    rows, first = sweep.summary()["points"], sweep[0].solution
+    shown = {key: any(row[key] is not None for row in rows) for key in _COLUMNS} | {
+        "mesh_error": any(point.mesh_error for point in sweep),
+        "adversarial_risk": any(point.psi != "adversarial" or point.closed or point.hypothesis for point in sweep),
+        "mesh_adversarial_risk": any(point.mesh_limit_differs for point in sweep),
+        "robust_accuracy": shows_accuracy(sweep),
+    }
     columns = [
         [heading, *("-" if row[key] is None else format(row[key], style) for row in rows)]
         for key, (heading, style) in _COLUMNS.items()
-        if any(row[key] is not None for row in rows) and (differs or key != "mesh_adversarial_risk")
+        if shown[key]
     ]
     widths = [max(map(len, column)) + 2 for column in columns]
-    optimal = sum(point.status == "optimal" for point in sweep)
-    notes = ["adversarial, Bayes: the least risk against an adversary in open balls, and against none."]
-    if differs:
-        notes.append("on the mesh: the adversarial value of the point's own mesh, which is its limit as p -> 0.")
-    if any(point.adversarial_distance is not None for point in sweep):
-        notes.append("to ...: the share of the data and its perturbations that the nearest minimiser labels otherwise.")
-    lines = [
-        f"{sweep[0].problem}: {shared_settings(sweep)}",
-        "",
-        *("".join(map(str.rjust, line, widths)) for line in zip(*columns, strict=True)),
-        "",
-        *notes,
-        "",
-        f"{optimal} of {len(sweep)} points are proved optimal to within {sweep[0].tol:g}. Saved:",
-        *(f"  {file}" for file in files),
+    paragraphs = [
+        [f"{first.problem}: {shared_settings(sweep)}"],
+        source_lines(first),
+        ["".join(map(str.rjust, line, widths)) for line in zip(*columns, strict=True)],
+        [f"{_COLUMNS[key][0]}: {meaning}." for key, meaning in _MEANINGS.items() if shown[key]],
+        wrapped(_notes(sweep)),
+        [f"{_verdict(sweep)} Saved:", *(f"  {file}" for file in files)],
     ]
-    return "\n".join(map(printable, lines))
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
+
+
+def shows_accuracy(sweep: Sweep) -> bool:
+    """Whether the accuracy is worth showing beside the risk."""
+    first = sweep[0]
+    return first.robust_accuracy is not None and (first.loss != "zero-one" or first.psi == "adversarial")
+
+
+def _notes(sweep: Sweep) -> list[str]:
+    """Return the points' notes if all have one. A sweep may well begin with no conflicts, or end with all."""
+    points = [point for point in sweep if point.eps != 0]
+    if not all(point.notes for point in points):
+        return []
+    return list(dict.fromkeys(note for point in points for note in point.notes))[:2]
+
+
+def _verdict(sweep: Sweep) -> str:
+    optimal, estimates = (sum(point.status == status for point in sweep) for status in ("optimal", "estimate"))
+    sampled = f", and {estimates} are estimates from samples" if estimates else ""
+    return f"{optimal} of {len(sweep)} points are proved optimal to within {sweep[0].tol:g}{sampled}."

@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,13 +15,14 @@ import numpy as np
 from varsolve import checks
 from varsolve.io.files import replacing
 from varsolve.solution import Solution
+from varsolve.text import cell
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 _FIRST_COLUMNS = ("p", "eps", "risk", "lower_bound", "gap", "status", "mesh_error", "adversarial_risk", "bayes_risk")
-_USERS_TEXT = ("problem", "classes")  # left out of the CSV, where a spreadsheet might run it
+_JSON_ONLY = ("problem", "classes", "data", "notes")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +46,13 @@ class SweepPoint:
     def __repr__(self) -> str:
         return f"SweepPoint(p={self.p}, eps={self.eps}, risk={self.risk:.6f}, status={self.status!r})"
 
+    @cached_property
+    def robust_accuracy(self) -> float | None:
+        """1 − the risk of `predict` under the 0-1 loss; None for a surrogate loss under the objective "max"."""
+        if self.solution.levels is None:
+            return 1 - self.risk
+        return None if self.objective == "max" else 1 - self.solution.with_loss("zero-one").risk
+
     @property
     def mesh_limit_differs(self) -> bool:
         """Whether this point's mesh has another limit as p → 0 than `adversarial_risk`."""
@@ -55,7 +64,7 @@ class SweepPoint:
 
     def summary(self) -> dict[str, Any]:
         """Return the figures and settings, as `varsolve sweep --json` prints them."""
-        return self.solution.summary() | self.limits()
+        return self.solution.summary() | self.limits() | {"robust_accuracy": self.robust_accuracy}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,9 +103,9 @@ class Sweep(Sequence[SweepPoint]):
         folder, summary, table = Path(dir), self.summary(), io.StringIO()
         folder.mkdir(parents=True, exist_ok=True)
         columns = dict.fromkeys([*_FIRST_COLUMNS, *(key for row in summary["points"] for key in row)])
-        writer = csv.DictWriter(table, [key for key in columns if key not in _USERS_TEXT], extrasaction="ignore")
+        writer = csv.DictWriter(table, [key for key in columns if key not in _JSON_ONLY], extrasaction="ignore")
         writer.writeheader()
-        writer.writerows(summary["points"])
+        writer.writerows({key: cell(value) for key, value in row.items()} for row in summary["points"])
         (folder / "sweep.png").unlink(missing_ok=True)  # it would show other points
         with replacing(folder / "sweep.csv") as file:
             file.write(table.getvalue().encode())

@@ -86,16 +86,17 @@ def _identity(setup: Setup) -> dict[str, Any]:
     corners = 2 * unit - 1
     kernel = problem.ball and problem.kernel.sample(corners, corners, problem.ball.norm)
     return {
-        "data": _digest([data, problem.classes]),
+        "data": _digest([data, problem.classes, problem.origin]),
         "norm or closed": problem.ball and repr(replace(problem.ball, eps=0.0)),
         "kernel": _digest([problem.kernel.name, problem.kernel.on_data, kernel]),
         "psi": _digest([psi.name, psi(np.linspace(0, 1, _PROBES) ** 4) if setup.p is None else None]),
+        "loss": _digest([setup.loss, request.loss and request.loss(np.sinh(np.linspace(-6, 6, _PROBES)))]),
         "tol": request.tol,
         "mesh": [request.mesh, request.cells_per_eps],
     } | {  # whatever else a set-up holds
         "method's settings" if key == "engine" else key: _digest(value)
         for key, value in vars(setup).items()
-        if key not in ("problem", "request")
+        if key not in ("problem", "request", "loss")
     }
 
 
