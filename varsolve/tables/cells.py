@@ -12,13 +12,13 @@ TRUTH = {"false": 0.0, "true": 1.0}
 _LABEL_GAPS = GAPS - {"", "none", "missing", "-", "--", "."}  # those are plausible classes
 _NUMBERS = {  # by decimal mark; the other mark, a space or an apostrophe may stand between thousands
     mark: re.compile(
-        rf"[-+]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’\xa0\u202f]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:e[-+]?\d+)?|inf(?:inity)?)",
+        rf"[-+−]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’\xa0\u202f]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:e[-+−]?\d+)?|inf(?:inity)?)",
         re.ASCII | re.IGNORECASE,
     )
     for mark, other in (".,", ",.")
 }
-_PLAIN = {mark: str.maketrans(mark, ".", other + " '’\xa0\u202f") for mark, other in (".,", ",.")}
+_PLAIN = {mark: str.maketrans(mark + "−", ".-", other + " '’\xa0\u202f") for mark, other in (".,", ",.")}
 
 
 def is_gap(text: str) -> bool:
@@ -32,19 +32,20 @@ def number(text: str, mark: str) -> float | None:
     >>> number("1.234,5", ","), number("1,234", "."), number("1,23", ".")
     (1234.5, 1234.0, None)
     """
-    text = text.strip().replace("−", "-")
-    return float(text.translate(_PLAIN[mark])) if _NUMBERS[mark].fullmatch(text) else None
+    return float(text.translate(_PLAIN[mark])) if _NUMBERS[mark].fullmatch(text.strip()) else None
 
 
 def is_number(text: str) -> bool:
     """Whether the text spells a number with either decimal mark."""
-    return number(text, ".") is not None or number(text, ",") is not None
+    return bool(_NUMBERS["."].fullmatch(text := text.strip()) or _NUMBERS[","].fullmatch(text))
 
 
 def proved_marks(texts: Iterable[str]) -> set[str]:
     """Return each decimal mark without which one of the texts would be no number. "1,234" proves neither."""
-    marks = ([mark for mark in ".," if number(text, mark) is not None] for text in texts)
-    return {fitting[0] for fitting in marks if len(fitting) == 1}
+    fits = {
+        (bool(_NUMBERS["."].fullmatch(text)), bool(_NUMBERS[","].fullmatch(text))) for text in map(str.strip, texts)
+    }
+    return {"." if point else "," for point, comma in fits if point != comma}
 
 
 def folded(name: object) -> str:

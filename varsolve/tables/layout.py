@@ -8,7 +8,7 @@ from varsolve import checks
 from varsolve.errors import InputError
 from varsolve.tables import cells
 
-HEAD = 200  # the rows that show the layout
+HEAD = 100  # the rows that show the layout
 
 Row = list[str]
 
