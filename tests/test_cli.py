@@ -244,3 +244,14 @@ def test_predict_gives_the_score_under_a_surrogate_loss(run):
     Path("new.csv").write_text("x\n0.5\n3.5\n")
     rows = list(csv.DictReader(run("predict fit --data new.csv")[1].splitlines()))
     assert [float(row["score"]) for row in rows] == pytest.approx([-np.log(3), np.log(3)], abs=1e-2)
+
+
+def test_held_out_rows_are_scored_and_get_their_own_folder(run, penguins, tmp_path):
+    Path("test.csv").write_text("species,bill_depth_mm,bill_length_mm\nAdelie,18,35\nAdelie,18.5,55\nGentoo,15,45\n")
+    result = json.loads(run(f"{PENGUINS} {BILLS} --json --test test.csv")[1])
+    assert (result["test_risk"], result["test_rows"], result["data"]["rows_used"]) == (0.5, 2, 219)
+    for flags in "0.25", "0.25 --seed 1":
+        result = json.loads(run(f"{PENGUINS} {BILLS} --json --test-fraction {flags}")[1])
+        assert (result["test_rows"], result["data"]["rows_used"]) == (55, 164)
+    assert len(list((tmp_path / "results").iterdir())) == 3
+    assert "no effect" in run(f"{PENGUINS} {BILLS} --seed 1")[2][0]

@@ -21,6 +21,16 @@ def class_pair(classes: Any) -> tuple[Any, Any]:
     return first, second
 
 
+def named(classes: tuple[Any, Any], labels: np.ndarray) -> np.ndarray:
+    """Return the name of each label, which is 0 or 1.
+
+    >>> named((0, "cat"), np.array([True, False]))
+    array(['cat', 0], dtype=object)
+    """
+    mixed = isinstance(classes[0], str) != isinstance(classes[1], str)
+    return np.array(classes, object if mixed else None)[labels.astype(np.intp)]
+
+
 def encoded(y: Any, n: int) -> tuple[np.ndarray, list[Any]]:
     """Return a code for each of n labels, and the label of each code."""
     try:

@@ -96,7 +96,8 @@ class Sample:
             raise InputError(f"a test fraction of {fraction:g} holds out none of the {len(held):,} rows")
         fit = self._subset(~held, replace(self.origin, held_out=self.origin.held_out + int(held.sum())))
         fit = fit.fitted(self.origin.scale is not None)
-        return fit, self._subset(held, replace(fit.origin, held_out=0))
+        origin = replace(fit.origin, dropped=fit.origin.dropped[:0], others=0, weightless=0, held_out=0)
+        return fit, self._subset(held, origin)
 
     def atoms(self) -> Atoms:
         """Return the distinct points, in the problem's coordinates, with their masses."""
