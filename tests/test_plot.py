@@ -185,6 +185,11 @@ def test_a_projection_shows_the_shadow_of_the_ball(norm: float, radius: float) -
     assert max(abs(marks.get_offsets()).max() for marks in ax.collections) == pytest.approx(15)
 
 
+def test_a_projection_fills_points_with_eta_where_they_are_attacked() -> None:
+    ax = drawn(points(np.eye(5)[:2], [0, 1], [1, 3], eps=1), psi="adversarial", loss="logistic")
+    assert np.vstack([marks.get_facecolor() for marks in ax.collections]) == pytest.approx(ETA([0.75, 0.75]))
+
+
 def test_a_large_cloud_is_thinned_but_keeps_a_rare_class() -> None:
     cloud = np.random.default_rng(0).random((20_000, 2))
     ax = drawn(points(cloud, np.arange(len(cloud)) < 5, eps=1e-4), psi="adversarial")

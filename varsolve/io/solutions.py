@@ -94,6 +94,8 @@ def _checked(solution: Solution) -> Solution:
     for name, array in arrays.items():
         if array.shape not in [(len(solution.labels),), (2, len(solution.labels))] or np.isnan(array).any():
             raise ValueError(f"{name} does not fit the sites")
+    if solution.attack and solution.attack.n_sites != len(solution.labels):
+        raise ValueError("the attack does not fit the sites")
     if not np.isin(solution.labels, (0, 1)).all() or len(solution.classes) != 2 or math.isnan(solution.gap):
         raise ValueError("it holds no classifier of two classes")
     return solution

@@ -153,10 +153,10 @@ def draw_slices(ax: Axes, key: Key, scene: Scene) -> None:
 def draw_projection(ax: Axes, key: Key, scene: Scene) -> None:
     """Draw the data of more than three dimensions on its two principal axes, where no boundary can be shown."""
     for label in 0, 1:
-        draw_atoms(
-            ax, key, label, scene.points, scene.atoms, scene.in_view, Regions.on(scene.solution, scene.sites).eta
-        )
-    inset = scene.radius + 0.04 * (scene.high - scene.low).max()
+        draw_atoms(ax, key, label, scene.points, scene.atoms, scene.in_view, scene.attacked_eta(label))
+    if scene.solution.levels:
+        key["fill: η̂ once attacked"] = Line2D([], [], linestyle="")
+    inset = scene.outline.max(axis=0) + 0.04 * (scene.high - scene.low).max()
     corner = _emptiest_corner(scene.low, scene.high, inset, scene.points)
     _scale_ball(ax, key, scene, corner, scene.outline, "shadow of an ε-ball")
     ax.set(xlim=(scene.low[0], scene.high[0]), ylim=(scene.low[1], scene.high[1]), aspect="equal")

@@ -119,6 +119,13 @@ class Scene:
         free[~free] = self._guarded.query(X[~free], p=self.norm, distance_upper_bound=self.eps)[0] >= self.eps
         return regions._replace(free=free)
 
+    def attacked_eta(self, label: int) -> np.ndarray | None:
+        """Return the mean η̂ where the attack takes each atom of a class. On the atom itself η̂ only recalls its label."""
+        if (eta := self.solution.eta) is None or self.solution.attack is None:
+            return None
+        plan = self.solution.attack.plan(label, self.sites)
+        return plan @ eta / np.maximum(plan.sum(axis=1), 1e-300)
+
     @cached_property
     def _guarded(self) -> KDTree:
         """The atoms in whose balls the classifier matters: those that are not given up, or all under a surrogate."""
