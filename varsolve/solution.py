@@ -12,6 +12,7 @@ from varsolve import checks
 from varsolve.attacks import FullAttack
 from varsolve.errors import InputError
 from varsolve.hypotheses.base import Classifier
+from varsolve.labels import named
 from varsolve.losses import Loss, ZeroOne, as_loss, probability
 from varsolve.origin import Origin
 from varsolve.sites import Sites
@@ -164,8 +165,7 @@ class Solution:
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each point of X, shape (n, d), by the very classifier that `risk` scores."""
-        mixed = isinstance(self.classes[0], str) != isinstance(self.classes[1], str)
-        return np.array(self.classes, object if mixed else None)[(self.decision_function(X) > 0).astype(np.intp)]
+        return named(self.classes, self.decision_function(X) > 0)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return values above 0 where `predict` gives class 1: f, a hypothesis's own scores, or else ±1."""

@@ -14,6 +14,7 @@ from varsolve.attacks.flow import Flow
 from varsolve.certificate import Attack
 from varsolve.errors import InputError
 from varsolve.geometry import Ball
+from varsolve.labels import named
 from varsolve.limits import Limits, rounded_down
 from varsolve.origin import Origin
 from varsolve.problem import Problem
@@ -193,8 +194,7 @@ class FullAttack:
         source, X = self.place(point, site, rng, label)
         if self.origin is not None:
             source, X = (self.origin.raw(Z).reshape(count, *self.origin.shape) for Z in (source, X))
-        mixed = isinstance(self.classes[0], str) != isinstance(self.classes[1], str)
-        return Perturbed(X, np.array(self.classes, object if mixed else None)[label], source)
+        return Perturbed(X, named(self.classes, label), source)
 
     def arrays(self) -> dict[str, Any]:
         """Return what `restored` needs, apart from what the solution holds anyway."""

@@ -120,7 +120,7 @@ class Scene:
         return regions._replace(free=free)
 
     def attacked_eta(self, label: int) -> np.ndarray | None:
-        """Return the mean η̂ where the attack takes each atom of a class. On the atom itself η̂ only recalls its label."""
+        """Return the mean η̂ where the attack takes each atom of a class. On the atom, η̂ only recalls its label."""
         if (eta := self.solution.eta) is None or self.solution.attack is None:
             return None
         plan = self.solution.attack.plan(label, self.sites)
