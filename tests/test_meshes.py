@@ -1,5 +1,6 @@
 """Densities on meshes, alone and mixed with atoms."""
 
+import ast
 import math
 
 import numpy as np
@@ -128,3 +129,14 @@ def test_an_atom_keeps_its_label_without_changing_its_cell():
 def test_atoms_outside_the_bounds_count():
     problem = vs.Problem.from_densities(lambda x: 1, lambda x: 0, [[0, 1]], eps=0.1).with_points([-0.1, 2], [1, 1])
     assert vs.solve(problem, psi="adversarial").risk == pytest.approx(0.1 / 3, abs=1e-4)
+
+
+@pytest.mark.parametrize("setting", ["mesh", "cells_per_eps"])
+def test_a_refusal_names_a_mesh_that_fits(setting):
+    problem, settings = vs.load_problem("gaussians"), {"max_memory": 4e6, "tol": 1e-3}
+    with pytest.raises(vs.LimitError, match=rf"{setting} [\d.]+ or less") as refusal:
+        vs.solve(problem, **{setting: 10**6}, **settings)
+    value = ast.literal_eval(str(refusal.value).split()[-3])
+    assert vs.solve(problem, **{setting: value}, **settings).status == "optimal"
+    with pytest.raises(vs.LimitError):
+        vs.solve(problem, **{setting: 2 * value}, **settings)

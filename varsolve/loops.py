@@ -2,7 +2,8 @@
 
 A stencil loop works on strips of `STRIP` consecutive cells of a flattened mesh, which the compiler keeps in vector
 registers; indices are unsigned so that it need not allow for negative ones. Callers pad the arrays so that every
-strip plus every offset is in range. No loop holds the GIL.
+strip plus every offset is in range. From strip n, a loop visits the offsets[k] with k in the ranges spans[n]. No loop
+holds the GIL.
 """
 
 from typing import Any
@@ -51,40 +52,72 @@ def ramp(y: Array) -> Array:
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})  # with reordering, LLVM vectorises the wrong loop
-def stencil_sum(strips: Array, offsets: Array, weights: Array, x: Array, out: Array) -> None:
+def stencil_sum(strips: Array, spans: Array, offsets: Array, weights: Array, x: Array, out: Array) -> None:
     """Write Σ_k weights[k]·x[i + offsets[k]] to out[i]."""
     total = carray(_scratch(out), STRIP)
-    for start in strips:
+    for n, start in enumerate(strips):
         for lane in range(STRIP):
             total[lane] = 0
-        for k in range(len(offsets)):
-            j, weight = uint64(start + offsets[k]), weights[k]
-            for lane in range(STRIP):
-                total[lane] += weight * x[j + uint64(lane)]
+        for run in range(spans.shape[1]):
+            for k in range(uint64(spans[n, run, 0]), uint64(spans[n, run, 1])):
+                j, weight = uint64(start + offsets[k]), weights[k]
+                for lane in range(STRIP):
+                    total[lane] += weight * x[j + uint64(lane)]
         for lane in range(STRIP):
             out[uint64(start + lane)] = total[lane]
 
 
 @_loop
 def stencil_flow(
-    strips: Array, offsets: Array, weights: Array, here: Array, there: Array, mass: Array, flow: Array, slope: Array
+    strips: Array,
+    spans: Array,
+    offsets: Array,
+    weights: Array,
+    here: Array,
+    there: Array,
+    mass: Array,
+    flow: Array,
+    slope: Array,
 ) -> None:
     """Write Σ_k weights[k]·mass[j]·f(here[i] + there[j]), j = i + offsets[k], to flow[i], and its derivative too."""
     real = flow.dtype.type
     own, total, derivative = carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP)
-    for start in strips:
+    for n, start in enumerate(strips):
         for lane in range(STRIP):
             own[lane], total[lane], derivative[lane] = here[uint64(start + lane)], 0, 0
-        for k in range(len(offsets)):
-            j, weight = uint64(start + offsets[k]), weights[k]
-            for lane in range(STRIP):
-                value, steepness = _ramp(own[lane] + there[j + uint64(lane)], real)
-                capacity = weight * mass[j + uint64(lane)]
-                total[lane] += capacity * value
-                derivative[lane] += capacity * steepness
+        for run in range(spans.shape[1]):
+            for k in range(uint64(spans[n, run, 0]), uint64(spans[n, run, 1])):
+                j, weight = uint64(start + offsets[k]), weights[k]
+                for lane in range(STRIP):
+                    value, steepness = _ramp(own[lane] + there[j + uint64(lane)], real)
+                    capacity = weight * mass[j + uint64(lane)]
+                    total[lane] += capacity * value
+                    derivative[lane] += capacity * steepness
         for lane in range(STRIP):
             flow[uint64(start + lane)] = total[lane]
             slope[uint64(start + lane)] = derivative[lane] * real(RAMP_DEGREE / 2)
+
+
+@njit(inline="always")
+def _idle(here: Array, i: int, there: Array, j: int) -> bool:
+    """Whether here + there is negative in every lane of the strips at i and j."""
+    busy = False
+    for lane in range(STRIP):
+        busy |= here[uint64(i) + uint64(lane)] + there[uint64(j) + uint64(lane)] >= 0
+    return not busy
+
+
+@_loop
+def stencil_trim(strips: Array, spans: Array, offsets: Array, here: Array, there: Array) -> None:
+    """Shrink each range in spans[n] from both ends, while here[i] + there[i + offsets[k]] < 0 in all of strip n."""
+    for n, start in enumerate(strips):
+        for run in range(spans.shape[1]):
+            first, stop = spans[n, run, 0], spans[n, run, 1]
+            while first < stop and _idle(here, start, there, start + offsets[first]):
+                first += 1
+            while first < stop and _idle(here, start, there, start + offsets[stop - 1]):
+                stop -= 1
+            spans[n, run, 0], spans[n, run, 1] = first, stop
 
 
 @_loop

@@ -5,6 +5,7 @@ The weights are the kernel K in a discrete problem, and the capacities C in its 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,8 +20,20 @@ def capacity(weights: np.ndarray, p: float) -> np.ndarray:
     return np.minimum(weights, p) / p if p else (weights > 0).astype(float)
 
 
+class Arcs(ABC):
+    """Weights W between rows and sites, of which each carries the share f(offset[i] + level[j]) for the ramp f."""
+
+    @abstractmethod
+    def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return Σ_j W[i,j]·f(offset[i] + level[j]), and its derivative, in the precision of `level`."""
+
+    @abstractmethod
+    def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return Σ_i mass[i]·W[i,j]·f(offset[i] + level[j]), and its derivative."""
+
+
 @dataclass(frozen=True, eq=False)
-class Rows(ABC):
+class Rows(Arcs):
     """Points of class `label` with masses `mass`, on the sites `site`. Below, W is their matrix of weights."""
 
     label: int
@@ -63,8 +76,12 @@ class Rows(ABC):
     def capacities(self, share: float, p: float, own: bool) -> "Rows":
         """Return rows of mass share·mass and weights min(W/p, 1); with `own`, the weight on the own site is 1."""
 
-    def focused(self, rows: np.ndarray, sites: np.ndarray) -> "Rows":
-        """Return the same rows, except that `sent` and `received` need be right only where these masks are true."""
+    def focused(self, rows: np.ndarray, sites: np.ndarray) -> Arcs:
+        """Return arcs whose sums need be right only for the rows and sites where these masks are true."""
+        return self
+
+    def in_use(self, offset: np.ndarray, level: np.ndarray) -> Arcs:
+        """Return arcs whose sums may leave out those with offset[i] + level[j] < −NEAR_RAMP, which carry nothing."""
         return self
 
     @abstractmethod
@@ -78,14 +95,6 @@ class Rows(ABC):
     @abstractmethod
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
         """Return the rise in Σ mass·min(W·x, 1) as each site of `order` in turn goes from 0 to 1 in x = `start`."""
-
-    @abstractmethod
-    def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return Σ_j W[i,j]·f(offset[i] + level[j]) for the ramp f, and its derivative, in the precision of `level`."""
-
-    @abstractmethod
-    def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return Σ_i mass[i]·W[i,j]·f(offset[i] + level[j]), and its derivative."""
 
     @abstractmethod
     def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
@@ -159,6 +168,14 @@ class SparseRows(Rows):
         arcs = self.matrix[order].tocoo()
         near = np.flatnonzero(abs(offset[order[arcs.row]] + level[arcs.col]) < NEAR_RAMP)[:limit]
         return order[arcs.row[near]], arcs.col[near], arcs.data[near]
+
+
+def reach(blocks: Sequence[Rows], n_sites: int, above: float = 0) -> np.ndarray:
+    """Return Σ_i mass[i]·W[i,j] for each class and site j, shape (2, n_sites), over the rows of mass `above` this."""
+    result = np.zeros((2, n_sites))
+    for rows in blocks:
+        result[rows.label] += rows.scatter(rows.mass > above)
+    return result
 
 
 def _flow(W: sparse.csr_array, here: np.ndarray, there: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

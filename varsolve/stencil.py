@@ -2,9 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
@@ -14,7 +13,7 @@ from scipy import sparse
 
 from varsolve import loops
 from varsolve.loops import STRIP
-from varsolve.rows import NEAR_RAMP, Rows, SparseRows, capacity
+from varsolve.rows import NEAR_RAMP, Arcs, Rows, SparseRows, capacity
 
 _ARCS_PER_THREAD = 1_500_000  # less work than this is done before a thread has woken
 _ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at most
@@ -24,6 +23,42 @@ _ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at
 def _pool(process: int) -> ThreadPoolExecutor:
     """Return this process's threads. numba's own would kill a child that is forked after a solve."""
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "varsolve")
+
+
+def _on_all_cores(loop: Callable[..., None], by_strip: Sequence[np.ndarray], arcs: int, *shared: np.ndarray) -> None:
+    """Call loop(*by_strip, *shared) in pieces, which visit this many arcs together."""
+    threads = max(1, min(numba.config.NUMBA_NUM_THREADS, arcs // _ARCS_PER_THREAD))
+    count = len(by_strip[0])
+    step = max(1, -(-count // (threads * (1 + arcs // (threads * _ARCS_PER_CALL)))))
+    for first in range(0, count, step * threads):
+        mine, *others = ([x[first + k * step : first + (k + 1) * step] for x in by_strip] for k in range(threads))
+        pending = [_pool(os.getpid()).submit(loop, *part, *shared) for part in others]
+        loop(*mine, *shared)
+        for future in pending:
+            future.result()
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    """What a loop over the rows or the sites visits: strip n, and from it the offsets in the ranges `spans[n]`."""
+
+    strips: np.ndarray
+    spans: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def whole(cls, strips: np.ndarray, offsets: np.ndarray) -> "_Pass":
+        return cls(strips, np.full((len(strips), 1, 2), [0, len(offsets)], np.int32), offsets)
+
+    @cached_property
+    def arcs(self) -> int:
+        return STRIP * int((self.spans[..., 1] - self.spans[..., 0]).sum())
+
+    def trimmed(self, runs: np.ndarray, here: np.ndarray, there: np.ndarray) -> "_Pass":
+        """Return the pass over these runs of offsets, each without the ends at which here + there < 0."""
+        spans = np.tile(runs, (len(self.strips), 1, 1))
+        _on_all_cores(loops.stencil_trim, (self.strips, spans), self.arcs, self.offsets, here, there)
+        return replace(self, spans=spans)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +91,12 @@ class StencilRows(Rows):
         return self.stencil[self.stencil != 0]
 
     @cached_property
+    def _runs(self) -> np.ndarray:
+        """The ranges of k over which `offsets[k]` counts up by one."""
+        edges = np.r_[0, np.flatnonzero(np.diff(self.offsets) != 1) + 1, len(self.offsets)]
+        return np.c_[edges[:-1], edges[1:]].astype(np.int32)
+
+    @cached_property
     def _guard(self) -> int:
         return (int(abs(self.offsets).max(initial=0)) // STRIP + 2) * STRIP
 
@@ -76,36 +117,36 @@ class StencilRows(Rows):
         start = np.flatnonzero(reached) * STRIP
         return start[(start >= self._guard) & (start < self._guard + len(self.mass))]
 
+    @cached_property
+    def _all_arcs(self) -> "_Passes":
+        return self._between(self._row_strips, self._site_strips)
+
+    def _between(self, row_strips: np.ndarray, site_strips: np.ndarray) -> "_Passes":
+        return _Passes(self, _Pass.whole(row_strips, self.offsets), _Pass.whole(site_strips, -self.offsets))
+
     def _strips_with(self, x: np.ndarray) -> np.ndarray:
         """Return where the strips with a non-zero value start."""
         return np.flatnonzero(self._padded(x).reshape(-1, STRIP).any(axis=1)) * STRIP
 
-    def _padded(self, x: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
-        """Return the cells' values with zeros on both sides, so that no loop reads out of range."""
+    def _padded(self, x: np.ndarray, dtype: np.dtype | None = None, fill: float = 0) -> np.ndarray:
+        """Return the cells' values with `fill` on both sides, so that no loop reads out of range."""
         cells = len(self.mass)
-        result = np.zeros(2 * self._guard + -(-cells // STRIP) * STRIP, dtype)
+        result = np.full(2 * self._guard + -(-cells // STRIP) * STRIP, fill, dtype or float)
         result[self._guard : self._guard + cells] = x[:cells]
         return result
 
-    def _run(self, loop: Callable[..., None], to_sites: bool, outputs: int, *inputs: np.ndarray) -> list[np.ndarray]:
-        """Run a stencil loop over the rows or the sites, on all cores, in the precision of the first input."""
+    def _run(
+        self, loop: Callable[..., None], over: _Pass, size: int, outputs: int, *inputs: np.ndarray
+    ) -> list[np.ndarray]:
+        """Return the first `size` values of each output of a stencil loop, in the precision of the first input."""
         dtype = inputs[0].dtype
-        strips, offsets = (self._site_strips, -self.offsets) if to_sites else (self._row_strips, self.offsets)
         padded = [self._padded(x, dtype) for x in inputs]
         results = [np.zeros(len(padded[0]) + self.n_sites - len(self.mass), dtype) for _ in range(outputs)]
-        arguments = (offsets, self.weights.astype(dtype), *padded, *results)
-        arcs = len(strips) * STRIP * len(offsets)
-        threads = max(1, min(numba.config.NUMBA_NUM_THREADS, arcs // _ARCS_PER_THREAD))
-        step = max(1, -(-len(strips) // (threads * (1 + arcs // (threads * _ARCS_PER_CALL)))))
-        for first in range(0, len(strips), step * threads):
-            mine, *others = (strips[first + k * step : first + (k + 1) * step] for k in range(threads))
-            pending = [_pool(os.getpid()).submit(loop, part, *arguments) for part in others]
-            loop(mine, *arguments)
-            for future in pending:
-                future.result()
+        arguments = over.offsets, self.weights.astype(dtype), *padded, *results
+        _on_all_cores(loop, (over.strips, over.spans), over.arcs, *arguments)
         for result in results:
             result[self._guard + len(self.mass) :] = 0  # the last strip runs past the mesh
-        return [result[self._guard :][: self.n_sites if to_sites else len(self.mass)] for result in results]
+        return [result[self._guard :][:size] for result in results]
 
     @property
     def arcs(self) -> int:
@@ -113,7 +154,7 @@ class StencilRows(Rows):
 
     @property
     def swept_arcs(self) -> int:
-        return (len(self._row_strips) + len(self._site_strips)) * STRIP * len(self.weights) // 2
+        return (self._all_arcs.over_rows.arcs + self._all_arcs.over_sites.arcs) // 2
 
     @property
     def totals(self) -> float:
@@ -125,12 +166,13 @@ class StencilRows(Rows):
         values, index = self._padded(x).reshape(-1, STRIP), strips // STRIP
         kind = (values == 0).all(axis=1) + np.uint8(2) * (values == 1).all(axis=1)
         seen = reduce(np.bitwise_and, (kind[index + shift] for shift in self._shifts), kind[index])
-        result, ones = self._with_strips(strips[seen == 0])._run(loops.stencil_sum, False, 1, x)[0], seen == 2
+        mixed, ones = _Pass.whole(strips[seen == 0], self.offsets), seen == 2
+        result = self._run(loops.stencil_sum, mixed, len(self.mass), 1, x)[0]
         result[(strips[ones, None] - self._guard + np.arange(STRIP)).ravel()] = np.cumsum(np.r_[0, self.weights])[-1]
         return result
 
     def scatter(self, y: np.ndarray) -> np.ndarray:
-        return self._run(loops.stencil_sum, True, 1, self.mass * y)[0]
+        return self._run(loops.stencil_sum, self._all_arcs.over_sites, self.n_sites, 1, self.mass * y)[0]
 
     def capacities(self, share: float, p: float, own: bool) -> "StencilRows":
         stencil = capacity(self.stencil, p)
@@ -138,14 +180,16 @@ class StencilRows(Rows):
             stencil.flat[stencil.size // 2] = 1
         return replace(self, mass=share * self.mass, stencil=stencil)
 
-    def focused(self, rows: np.ndarray, sites: np.ndarray) -> "StencilRows":
+    def focused(self, rows: np.ndarray, sites: np.ndarray) -> Arcs:
         reached = np.intersect1d(self._site_strips, self._strips_with(sites), assume_unique=True)
-        return self._with_strips(self._strips_with(rows), reached)
+        return self._between(self._strips_with(rows), reached)
 
-    def _with_strips(self, rows: np.ndarray, sites: np.ndarray | None = None) -> "StencilRows":
-        result = copy(self)
-        vars(result).update(_row_strips=rows, _site_strips=sites)  # in place of the cached ones
-        return result
+    def in_use(self, offset: np.ndarray, level: np.ndarray) -> Arcs:
+        never, passes = np.finfo(level.dtype).min / 2, self._all_arcs
+        offset = self._padded(np.where(self.mass > 0, offset + NEAR_RAMP, never), level.dtype, never)
+        level = self._padded(level, level.dtype, never)
+        over_rows = passes.over_rows.trimmed(self._runs, offset, level)
+        return _Passes(self, over_rows, passes.over_sites.trimmed(self._runs, level, offset))
 
     def stored(self) -> SparseRows:
         cells = np.flatnonzero(self.mass)
@@ -161,9 +205,8 @@ class StencilRows(Rows):
         return sparse.csr_array((self.weights[k], (rows[j, k], cells[j])), (len(self.mass), len(sites)))
 
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
-        offsets = -self.offsets[::-1]
-        first = np.r_[True, np.diff(offsets) != 1]
-        runs = offsets[first], offsets[np.roll(first, -1)] + 1, self.weights[::-1].copy()
+        first, stop = self._runs[::-1].T
+        runs = -self.offsets[stop - 1], 1 - self.offsets[first], self.weights[::-1].copy()
         is_cell = order < len(self.mass)
         rises, result = np.empty(is_cell.sum()), np.zeros(len(order))
         mass, t = self._padded(self.mass), self._padded(self.gather(start))
@@ -172,14 +215,30 @@ class StencilRows(Rows):
         return result
 
     def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        flow, slope = self._run(loops.stencil_flow, False, 2, offset, level, np.ones_like(level))
-        return flow, slope
+        return self._all_arcs.sent(offset, level)
 
     def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        flow, slope = self._run(loops.stencil_flow, True, 2, level, offset, mass)
-        return flow, slope
+        return self._all_arcs.received(offset, level, mass)
 
     def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
         pairs = np.empty((limit, 2), np.int32)
         i, k = pairs[: loops.stencil_on_ramp(order, self.offsets, offset, level, NEAR_RAMP, pairs)].T
         return i, i + self.offsets[k], self.weights[k]
+
+
+@dataclass(frozen=True, eq=False)
+class _Passes(Arcs):
+    """Some arcs of a stencil, as seen from the rows and from the sites."""
+
+    rows: StencilRows
+    over_rows: _Pass
+    over_sites: _Pass
+
+    def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inputs = offset, level, np.ones_like(level)
+        flow, slope = self.rows._run(loops.stencil_flow, self.over_rows, len(offset), 2, *inputs)
+        return flow, slope
+
+    def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        flow, slope = self.rows._run(loops.stencil_flow, self.over_sites, self.rows.n_sites, 2, level, offset, mass)
+        return flow, slope

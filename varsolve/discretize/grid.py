@@ -5,21 +5,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from varsolve import checks, geometry
+from varsolve import checks, geometry, surrogate
 from varsolve.atoms import Atoms
 from varsolve.certificate import certify
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.conflicts import close_pairs
-from varsolve.discretize.sampling import refuse_if_large, sample
+from varsolve.discretize.sampling import bayes_risk, refuse_if_large, sample
 from varsolve.engines.cut import Cut
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform
+from varsolve.limits import Remedy, rounded_down
+from varsolve.losses import log_odds
 from varsolve.objective import Discrete
 from varsolve.problem import Densities
 from varsolve.psi import Adversarial
-from varsolve.rows import Rows, SparseRows
+from varsolve.rows import Rows, SparseRows, reach
 from varsolve.sites import Grid, Sites
 from varsolve.stencil import StencilRows
+
+
+def _coarser(power: int) -> Remedy:
+    """Return the remedy for a job that grows like this power of the cells along a side."""
+    return lambda share: f"use a coarser mesh, with at most {rounded_down(share ** (1 / power)):g} of the cells a side"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +62,7 @@ class _Mesh:
         met = geometry.within(geometry.box_distances(lo, hi, ball.norm)[0], 1, self.slack, closed)
         share = np.zeros(len(corner))
         share[met] = self.kernel.mass_in_boxes(lo[met], hi[met], ball.norm)
-        if self.kernel.name != "custom":
+        if self.kernel.fills_ball:
             share[met] = np.maximum(share[met], 1e-200)  # the support comes from geometry, not from rounded volumes
         return share / checks.number(share.sum(), "the kernel's mass on the ball")
 
@@ -67,7 +74,7 @@ class _Mesh:
             K = sparse.csr_array((np.ones(len(site)), (np.arange(len(site)), site)), (len(site), n_sites))
             return SparseRows.by_class(K, site, self.atoms.mass)
         offsets = geometry.lattice_points([np.arange(-r, r + 1) for r in radius])
-        self.request.limits.require("use a coarser mesh or fewer atoms", arcs=len(points) * len(offsets))
+        self.request.limits.require(_coarser(grid.dimension), arcs=len(points) * len(offsets))
         shares, columns = [], []
         for point, cell in zip(points, np.transpose(np.unravel_index(home, grid.shape)), strict=True):
             share = self._shares(cell + offsets - (point - grid.corner) / grid.step, ball)
@@ -80,7 +87,7 @@ class _Mesh:
     def _following_data(self, problem: Discrete, ball: Ball) -> Discrete:
         """Return the problem with part of each kernel moved onto the data in the ball. This needs stored arcs."""
         limits, cells, share = self.request.limits, self.mass[0].size, self.kernel.on_data
-        limits.require("use a coarser mesh", arcs=3 * sum(rows.arcs for rows in problem.rows))
+        limits.require(_coarser(2 * self.grid.dimension), arcs=3 * sum(rows.arcs for rows in problem.rows))
         data = problem.mass.sum(axis=0)
         cell_share = self.grid.step.prod() / (
             geometry.ball_volume(self.grid.dimension, ball.norm) * ball.eps**self.grid.dimension
@@ -121,14 +128,28 @@ class _OnGrid(Model):
             return self.lumping_error, False
         shift = float(geometry.length(self.mesh.grid.step / 2, ball.norm))
         inner, outer = (self.mesh.discrete(replace(ball, eps=max(ball.eps + s, 0))) for s in (-shift, shift))
-        change = max(abs(request.objective.risk(problem, labels) - risk) for problem in (inner, outer))
+        change = max(abs(self._risk_on(problem, labels) - risk) for problem in (inner, outer))
         if not request.objective.psi.concave:
             change = max(change, self._across_cells(labels, shift / ball.eps))
         elif request.tol < risk and (change < request.tol or len(self.mesh.atoms.points)):
             # Where the classifier has no boundary, or gave up an atom, a smaller ball may favour quite another one.
             task = request.task(inner, tol=max(shift / ball.eps / 100, request.tol))
-            change = max(change, risk - certify(task.form, Cut()(task).plans, inner.n_sites).lower_bound)
-        return min(change + self.lumping_error, max(risk, 0.5 - risk)), False  # every optimum lies in [0, ½]
+            plans = (Cut().levels if task.loss else Cut())(task).plans
+            change = max(change, risk - task.bound(certify(task.form, plans, inner.n_sites)))
+        most = bayes_risk(np.full((2, 1), 0.5), request)  # no optimum is above what a constant costs equal classes
+        return min(change + self.lumping_error, max(risk, most - risk)), False
+
+    def _risk_on(self, problem: Discrete, values: np.ndarray) -> float:
+        """Return the risk for another ball of these labels, or of the best logit in the order of this one.
+
+        The logit itself may be infinite where a larger ball brings the other class. Its ties go by who reaches more.
+        """
+        task = self.mesh.request.task(problem)
+        if task.loss is None:
+            return task.risk(values)
+        rank = np.argsort(np.lexsort((log_odds(*reach(task.form, problem.n_sites)), values)))
+        exposed = task.exposure(rank)
+        return surrogate.risk(task.loss, surrogate.calibrated(rank, exposed), exposed)
 
     def _across_cells(self, labels: np.ndarray, shift: float) -> float:
         """Return how far the risk moves if a boundary comes nearer or farther by `shift`·ε.
@@ -157,7 +178,7 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
     position = (atoms.points - low) / step
     before = np.ceil(-position.min(axis=0, initial=0))
     after = np.maximum(np.floor(position.max(axis=0, initial=0)) + 1 - cells.mass.shape[1:], 0)
-    refuse_if_large((before + cells.mass.shape[1:] + after) * step, step, ball, request)
+    refuse_if_large(densities, (before + cells.mass.shape[1:] + after) * step, step, ball, request)
     room = np.floor((ball.eps + geometry.length(step / 2, ball.norm)) / step * (1 + 1e-6) + 1) if ball.eps else 0
     mass = np.pad(cells.mass / total, [(0, 0), *np.c_[before + room, after + room].astype(int)])
     grid = Grid(low - (before + room) * step, step, np.array(mass.shape[1:]), atoms.points)

@@ -9,7 +9,7 @@ from varsolve import checks, geometry
 from varsolve.discretize.base import Request
 from varsolve.errors import InputError, LimitError
 from varsolve.geometry import Ball
-from varsolve.limits import MAX_MESH_ARCS
+from varsolve.limits import MAX_MESH_ARCS, rounded_down
 from varsolve.problem import Densities, DensityFunction
 from varsolve.psi import Psi, Step
 
@@ -42,8 +42,8 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
         result = Sample(densities.rho, sides / densities.rho.shape[1:], 0.0)
         # A ball that covers all the data from anywhere would need far more cells around the data than in it.
         while ball.eps > geometry.length(sides, ball.norm) and _arcs(sides, result.step, ball) > max(budget, 1e4):
-            result = _merged(result)
-        refuse_if_large(sides, result.step, ball, request)
+            result = _merged(result, request)
+        refuse_if_large(densities, sides, result.step, ball, request)
         return result
     if request.mesh is not None:
         step = sides.max() / request.mesh
@@ -53,8 +53,8 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
         step = ball.eps / request.cells_per_eps
     else:
         step = _fitted(_default_step(sides, ball, budget), d, ball, request.objective.psi)
-    refuse_if_large(sides, np.full(d, step), ball, request)
-    return _integrated(densities.rho, densities.bounds, step)
+    refuse_if_large(densities, sides, np.full(d, step), ball, request)
+    return _integrated(densities.rho, densities.bounds, step, request)
 
 
 def _arcs(sides: np.ndarray, step: np.ndarray | float, ball: Ball) -> float:
@@ -65,12 +65,29 @@ def _arcs(sides: np.ndarray, step: np.ndarray | float, ball: Ball) -> float:
         return float(2 * max(cells.prod(), (cells + 2 * radius).prod() / 10) * max(stencil, 1))
 
 
-def refuse_if_large(sides: np.ndarray, step: np.ndarray, ball: Ball, request: Request) -> None:
-    """Raise a LimitError if this mesh is past the limits of memory or work."""
-    cells = math.prod(np.minimum((sides + 2 * ball.eps) / step + 3, 1e50).tolist())
-    request.limits.require("use a coarser mesh or a smaller eps", cells=cells * request.terms)
+def refuse_if_large(densities: Densities, sides: np.ndarray, step: np.ndarray, ball: Ball, request: Request) -> None:
+    """Raise a LimitError that names a mesh that would fit, if this one on a box with these sides does not."""
+
+    def cells(step: np.ndarray) -> float:
+        return math.prod(np.minimum((sides + 2 * ball.eps) / step + 3, 1e50).tolist()) * request.terms
+
+    def remedy(_: float = 0) -> str:
+        longest = np.ptp(densities.bounds, axis=1).max()
+        name = "cells_per_eps" if request.cells_per_eps else "mesh"
+        setting = value = request.cells_per_eps or float((longest / step).max())
+        while value >= 2 or (request.cells_per_eps and value * longest > ball.eps):
+            value = rounded_down(0.95 * value)
+            value = value if request.cells_per_eps else math.floor(value)
+            coarser = step * (setting / value)
+            if request.limits.fits(cells=cells(coarser)) and _arcs(sides, coarser, ball) <= MAX_MESH_ARCS:
+                if isinstance(densities.rho, np.ndarray):
+                    return f"use coarser arrays, with at most {value:.0f} cells along the longest side"
+                return f"use a coarser mesh: {name} {value:.10g} or less"
+        return "use a smaller eps, or leave out atoms far from the densities"
+
+    request.limits.require(remedy, cells=cells(step))
     if (arcs := _arcs(sides, step, ball)) > MAX_MESH_ARCS:
-        raise LimitError(f"this mesh has {arcs:.1e} arcs, past the limit of {MAX_MESH_ARCS:.0e}; use a coarser one")
+        raise LimitError(f"this mesh has {arcs:.1e} arcs, past the limit of {MAX_MESH_ARCS:.0e}; {remedy()}")
 
 
 def _default_step(sides: np.ndarray, ball: Ball, budget: float) -> float:
@@ -94,14 +111,21 @@ def _fitted(step: float, d: int, ball: Ball, psi: Psi) -> float:
     return reach / (round(reach / step) + 1e-3) if reach > step else step
 
 
-def _merged(fine: Sample) -> Sample:
+def bayes_risk(mass: np.ndarray, request: Request) -> float:
+    """Return the least standard risk of the masses (2, ...) under the request's loss."""
+    return float((request.loss.least(*mass) if request.loss else mass.min(axis=0)).sum())
+
+
+def _merged(fine: Sample, request: Request) -> Sample:
     mass = fine.mass
     for axis in range(1, mass.ndim):
         mass = np.add.reduceat(mass, np.arange(0, mass.shape[axis], 2), axis)
-    return Sample(mass, 2 * fine.step, fine.error + mass.min(axis=0).sum() - fine.mass.min(axis=0).sum())
+    return Sample(mass, 2 * fine.step, fine.error + bayes_risk(mass, request) - bayes_risk(fine.mass, request))
 
 
-def _integrated(rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray, step: float) -> Sample:
+def _integrated(
+    rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray, step: float, request: Request
+) -> Sample:
     """Integrate by Gauss's rule. The error is its distance from the midpoint rule, plus the rise in Bayes risk."""
     d = len(bounds)
     edges = [np.minimum(step * np.arange(max(math.ceil((b - a) / step - 1e-6), 1) + 1), b - a) for a, b in bounds]
@@ -121,9 +145,10 @@ def _integrated(rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray
     rule = (geometry.lattice_points([x] * d) for x in np.polynomial.legendre.leggauss(_NODES[d]))
     for node, weights in zip(*rule, strict=True):
         part = at(node) * (weights / 2).prod()
-        mass, bayes = mass + part, bayes + part.min(axis=0).sum()
+        mass, bayes = mass + part, bayes + bayes_risk(part, request)
     lumped = mass.reshape(2, *(k for n in cells for k in (n, parts))).sum(axis=tuple(range(2, 2 * d + 1, 2)))
-    error = abs(mass - at(np.zeros(d))).sum() + lumped.min(axis=0).sum() - bayes
+    misplaced = abs(mass - at(np.zeros(d))).sum()
+    error = bayes_risk(np.full((2, 1), misplaced), request) + bayes_risk(lumped, request) - bayes
     return Sample(lumped, np.full(d, step), float(error))
 
 

@@ -8,7 +8,6 @@ Without smoothing the margin would not move the cut at all: it is a penalty whos
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,8 +15,9 @@ from varsolve import loops
 from varsolve.certificate import Plan, certify
 from varsolve.engines import pyramid
 from varsolve.engines.base import Answer, Task
-from varsolve.engines.patching import Patcher
-from varsolve.engines.smoothing import REAL, Smoothed
+from varsolve.engines.patching import MOST_ARCS, Patcher
+from varsolve.engines.smoothing import REAL, Margin, Smoothed
+from varsolve.engines.warm import Leftovers, spread
 from varsolve.rounding import best_superlevel_set
 
 log = logging.getLogger(__name__)
@@ -27,45 +27,14 @@ _FULL_EVERY = 4
 _COARSE_SWEEPS = 300
 _COARSEST_RADIUS = 4
 _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
-_PATCH_ARCS = 4_000_000
 _PATCH_BELOW = 3e-4  # at a larger gap the boundary is not yet in place
-_WARM_SPREAD, _WARM_RATIO = 7.0, 3.0  # a warm start pays below p = 1/7, and within this factor of the last p
-_WARM_WIDTH = 1.1
-_WARM_SWEEPS = 300  # after these, it gives way to a cold one
-
-
-@dataclass
-class _Margin:
-    """The excess to aim at, as a share of the mass nearby: κ·sinh(potential/width), about ½ at `steepness` widths."""
-
-    steepness: float = 4.0
-    width: float = 0.5
-
-    @property
-    def kappa(self) -> float:
-        return (1 + self.steepness / 64) ** -64  # the exponential of `loops.newton_step`
-
-
-@dataclass(frozen=True, eq=False)
-class _Left:
-    """What a task leaves to the next: the potentials of its sites and rows before it sharpened them, and its answer."""
-
-    potentials: list[np.ndarray]
-    margin: _Margin
-    spread: float
-    labels: np.ndarray
-    plans: Sequence[Plan]
-
-
-def _spread(task: Task) -> float:
-    """Return how many times over a row could send its mass, which is about 1/p."""
-    return max(float(np.max(rows.totals)) for rows in task.form)
+_WARM_SWEEPS = 300  # after these, a warm start gives way to a cold one
 
 
 class _Mesh:
     """The sweeps on one mesh, and the best classifier and attack that they have seen."""
 
-    def __init__(self, flows: Smoothed, margin: _Margin) -> None:
+    def __init__(self, flows: Smoothed, margin: Margin) -> None:
         self.flows, self.margin = flows, margin
         self.arcs = sum(rows.arcs for rows in flows.form)
         nearby = sum(rows.scatter(1 / np.maximum(rows.totals, 1)) for rows in flows.form)
@@ -73,8 +42,8 @@ class _Mesh:
         self.labels, self.risk = np.zeros(len(flows.level), bool), np.inf
         self.plans: Sequence[Plan] = flows.plans()
         self.bound, self.proved = -np.inf, False
-        self.largest_patch = min(self.arcs // 16, _PATCH_ARCS)
-        self.patch_arcs = min(self.arcs // 400 + 1000, _PATCH_ARCS // 16)
+        self.largest_patch = min(self.arcs // 16, MOST_ARCS)
+        self.patch_arcs = min(self.arcs // 400 + 1000, MOST_ARCS // 16)
         self.blunt: list[np.ndarray] = []  # the potentials before the first sharpening
         flows.fit_rows(margin.kappa, margin.width)
 
@@ -128,25 +97,20 @@ class _Mesh:
 
     def sharpen(self) -> None:
         """Double the potentials against the ramp, and lower the margin near the boundary."""
-        margin = self.margin
-        if margin.width < 20:  # beyond this, float32 no longer resolves the ramp
-            steepness = min(1.4 * margin.steepness, 24)
-            margin.steepness, margin.width = steepness, 2 * margin.width * margin.steepness / steepness
+        if self.margin.width < 20:  # beyond this, float32 no longer resolves the ramp
+            margin = self.margin = self.margin.scaled(2, min(1.4 * self.margin.steepness, 24))
             self.blunt = self.blunt or [x.copy() for x in (self.flows.level, *self.flows.potential)]
             self.flows.scale(2)
             self.flows.fit_rows(margin.kappa, margin.width)
 
     def patch(self, most: int, target: float) -> None:
         """Try to finish with the smallest exact max-flow that might, from `patch_arcs` up to `most` arcs."""
-        if (arcs := self.patch_arcs) > most:
-            return
-        patcher = Patcher(self.flows)
-        while (patched := patcher.patch(arcs, target, self.labels)) is None and arcs < most:
-            arcs = min(3 * arcs, most)
-        if patched is not None:
+        if self.patch_arcs <= most and (
+            patched := Patcher(self.flows).smallest(target, self.labels, self.patch_arcs, most)
+        ):
             self.consider(patched[0].astype(float))
             self.offer(patched[1])
-            self.patch_arcs = min(2 * arcs, self.largest_patch)
+            self.patch_arcs = min(2 * sum(plan.limit for plan in patched[1]), self.largest_patch)
 
     def run(self, target: float, sweeps: float, finest: bool) -> None:
         """Sweep and sharpen until the gap is below `target` or the sweeps are spent."""
@@ -181,14 +145,16 @@ class _Mesh:
 
 def _from_coarse(task: Task) -> _Mesh:
     """Start from the interpolated potentials of ever finer meshes."""
-    meshes, margin = [Smoothed(task.form, task.problem.n_sites)], _Margin()
+    meshes, margin = [Smoothed(task.form, task.problem.n_sites)], Margin()
     while pyramid.radius(meshes[-1].form) > _COARSEST_RADIUS:
         meshes.append(pyramid.coarsen(meshes[-1]))
     while len(meshes) > 1:
         coarse = meshes.pop()
         # A coarse mesh is off by about 1/radius² anyway, and detail below that does not carry over.
         target = max(task.tol, 1e-3 / pyramid.radius(coarse.form) ** 2)
-        _Mesh(coarse, margin).run(target, _COARSE_SWEEPS, finest=False)
+        mesh = _Mesh(coarse, margin)
+        mesh.run(target, _COARSE_SWEEPS, finest=False)
+        margin = mesh.margin
         pyramid.refine(coarse, meshes[-1])
     return _Mesh(meshes[0], margin)
 
@@ -196,26 +162,15 @@ def _from_coarse(task: Task) -> _Mesh:
 def _from_neighbour(task: Task) -> _Mesh | None:
     """Start from the potentials that the last task left, if it was close enough for that to beat the coarse meshes."""
     last = task.warm and task.warm.state
-    sizes = [task.problem.n_sites, *(len(rows.mass) for rows in task.form)]
-    if not isinstance(last, _Left) or sizes != [len(x) for x in last.potentials]:
+    if not isinstance(last, Leftovers):
         return None
-    least, most = sorted([last.spread, _spread(task)])
-    if most <= 1 + 1e-9:  # no row is ever lost whole, so p only scales the risk, and the last answer holds
-        mesh = _Mesh(Smoothed(task.form, task.problem.n_sites), _Margin())
+    if last.only_scaled(task):
+        mesh = _Mesh(Smoothed(task.form, task.problem.n_sites), Margin())
         mesh.consider(last.labels.astype(float))
         mesh.offer(last.plans)
         return mesh if mesh.reached(0.9 * task.tol) else None
-    if least < max(_WARM_SPREAD, most / _WARM_RATIO):  # the boundary moves too far, or the coarse meshes are quick
-        return None
-    flows, margin = Smoothed(task.form, task.problem.n_sites), replace(last.margin)
-    flows.level, *flows.potential = (x.copy() for x in last.potentials)
-    while margin.width > _WARM_WIDTH:  # sharpness that its coarse meshes needed would only slow this one
-        margin.steepness, margin.width = margin.steepness / 1.4, margin.width * 0.7
-        flows.scale(0.5)
-    # A row that is no longer lost, or newly so, is far across the flat part of the ramp from where it belongs.
-    for reach in 4.0, 4.0, 2.0, 1.0, 0.5, 0.25:
-        flows.fit_rows(margin.kappa, margin.width, reach=reach)
-    return _Mesh(flows, margin)
+    start = last.start(task)
+    return start and _Mesh(*start)
 
 
 def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
@@ -225,7 +180,7 @@ def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
     bayes = task.problem.guess(everywhere, everywhere).astype(float)
     for start, budget in (_from_neighbour, min(sweeps, _WARM_SWEEPS)), (_from_coarse, sweeps):
         if (found := start(task)) is not None:
-            mesh, margin = found, replace(found.margin)
+            mesh, margin = found, found.margin
             mesh.consider(bayes)
             if not mesh.reached(0.9 * task.tol):
                 mesh.run(0.9 * task.tol, budget, finest=True)
@@ -233,5 +188,5 @@ def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
                 break
     if task.warm is not None:
         potentials = mesh.blunt or [mesh.flows.level, *mesh.flows.potential]
-        task.warm.state = _Left(potentials, margin, _spread(task), mesh.labels, mesh.plans)
+        task.warm.state = Leftovers(potentials, margin, spread(task), mesh.labels, mesh.plans)
     return Answer(task.filled(mesh.labels), mesh.plans, task.unreached), mesh.gap

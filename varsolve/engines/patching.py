@@ -12,6 +12,9 @@ from varsolve.engines.network import Network
 from varsolve.engines.smoothing import Smoothed
 
 _UNIT = 2.0**54  # leaves room for the rows' excess, which can be many times their mass
+MOST_ARCS = 4_000_000
+
+Patch = tuple[np.ndarray, list[PatchedPlan]]
 
 
 class Patcher:
@@ -29,7 +32,13 @@ class Patcher:
             excess.append(rows.sign * rows.mass * (1 - rows.sent(offset, level)[0]))
         self.excess, self.side = np.concatenate(excess), np.concatenate([flows.level, *flows.potential]) > 0
 
-    def patch(self, arcs: int, target: float, best: np.ndarray) -> tuple[np.ndarray, list[PatchedPlan]] | None:
+    def smallest(self, target: float, best: np.ndarray, arcs: int, most: int) -> Patch | None:
+        """Return the smallest `patch` of `arcs` to `most` arcs that might do."""
+        while (patched := self.patch(arcs, target, best)) is None and arcs < most:
+            arcs = min(3 * arcs, most)
+        return patched
+
+    def patch(self, arcs: int, target: float, best: np.ndarray) -> Patch | None:
         """Return the labels and flows of a minimum cut on at most `arcs` arcs, with all other flows as they are.
 
         Return None at once if more excess than `target` opposes the `best` labels out of those arcs' reach.
