@@ -255,3 +255,8 @@ def test_held_out_rows_are_scored_and_get_their_own_folder(run, penguins, tmp_pa
         assert (result["test_rows"], result["data"]["rows_used"]) == (55, 164)
     assert len(list((tmp_path / "results").iterdir())) == 3
     assert "no effect" in run(f"{PENGUINS} {BILLS} --seed 1")[2][0]
+
+
+def test_a_class_may_be_a_negative_number(run):
+    Path("signs.csv").write_text("x,y\n0,-1\n5,+1\n9,0\n")
+    assert json.loads(run("solve --no-plot --json --data signs.csv --eps 1 --classes -1,1")[1])["classes"] == [-1, 1]

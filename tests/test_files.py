@@ -102,6 +102,7 @@ def test_shapes_have_mass_one(shape, parameters):
         (LINE + "mean = 0", "std or cov"),
         (LINE + "mean = 0\ncov = -1", "positive definite"),
         (LINE + "mean = [0, 0]\nstd = 1", "mean must have 1"),
+        (LINE + "mean = '1'\nstd = 1", "real numbers"),
         (LINE + "shape = 'blob'", "unknown shape"),
     ],
     ids=lambda value: "" if "=" in value else value,
@@ -130,6 +131,8 @@ def test_npz_files(tmp_path, arrays, answer):
         ({"X": [0, 1]}, "'y' is missing"),
         ({"X": [0, 1], "y": [0, 1], "weight": [1, 1]}, "did you mean 'weights'"),
         ({"X": [0, 1], "y": np.array([0, "a"], object)}, "plain arrays"),
+        ({"X": np.array([0, 1], "M8[s]"), "y": [0, 1]}, "real numbers"),
+        ({"X": [0, 1], "y": [1j, 2]}, "names or numbers"),
         ({"X": [0], "rho0": [1], "rho1": [1], "bounds": [[0, 1]]}, "not both"),
     ],
 )

@@ -75,7 +75,8 @@ def count(value: Any, what: str, *, zero: bool = False) -> int:
 def finite(values: Any, what: str) -> np.ndarray:
     """Return a float64 copy without NaN or infinity."""
     try:
-        array = np.asarray(values).astype(float, casting="same_kind" if np.iscomplexobj(values) else "unsafe")
+        array = np.asarray(values)
+        array = array.astype(float, casting="unsafe" if array.dtype == object else "same_kind")  # no text, no dates
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{what} must be a rectangular array of real numbers") from None
     if not np.isfinite(array).all():

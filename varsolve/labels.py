@@ -14,11 +14,11 @@ OTHER, GAP = 2, 3  # what a row is, if it is of neither class
 
 def class_pair(classes: Any) -> tuple[Any, Any]:
     """Return two different names, as plain Python values."""
-    names = np.asarray(classes, dtype=object)
-    if names.shape != (2,) or not all(map(np.isscalar, names)) or names[0] == names[1]:
-        raise InputError(f"classes must be two different names, not {checks.shown(classes)}")
-    first, second = (name.item() if isinstance(name, np.generic) else name for name in names)
-    return first, second
+    array = np.asarray(classes, dtype=object)
+    names = [name.item() if isinstance(name, np.generic) else name for name in array.flat]
+    if array.shape != (2,) or not all(isinstance(name, str | int | float) for name in names) or names[0] == names[1]:
+        raise InputError(f"classes must be two different names or numbers, not {checks.shown(classes)}")
+    return names[0], names[1]
 
 
 def named(classes: tuple[Any, Any], labels: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ def assign(names: Sequence[Any], classes: Any, what: str, both: bool) -> tuple[n
     elif len(found) == 1 and what == "y":
         pair = (0, 1) if found[0] in (0, 1) else class_pair([found[0], f"not {found[0]}"])
     else:
-        remedy = "choose two with classes" if what == "y" else "choose with --classes or --label-column"
+        remedy = "choose two with --classes" + ("" if what == "y" else ", or another --label-column")
         raise InputError(f"{what} must hold two classes, but has {len(found):,}: {checks.listed(found)}; {remedy}")
     others, missing = [name for name in found if name not in pair], [name for name in pair if name not in found]
     if others and len(missing) > (not both):

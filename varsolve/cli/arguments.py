@@ -35,6 +35,7 @@ def _delimiter(text: str) -> str:
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `read_problem` reads the distribution from."""
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # so that -1,1 is a value, as it is from Python 3.14 on
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--problem", metavar="NAME|FILE.toml", help="a problem from `varsolve problems`, or your own file")
     add("--data", metavar="FILE.csv|FILE.npz", help="a table, or arrays X, y and weights, or rho0, rho1 and bounds")

@@ -42,11 +42,11 @@ def read_bytes(path: Path, max_memory: float | None = None, growth: float = 1) -
     """Return the content of a file or pipe, if `growth` times its size fits into memory."""
     with _reading(path), path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        _require(path, growth * size, max_memory)
+        require_memory(path, growth * size, max_memory)
         chunks = [file.read(size)]
         while chunk := file.read(_CHUNK):  # a pipe has no size
             chunks.append(chunk)
-            _require(path, growth * (size := size + len(chunk)), max_memory)
+            require_memory(path, growth * (size := size + len(chunk)), max_memory)
     return b"".join(chunks)
 
 
@@ -58,13 +58,13 @@ def read_npz(path: Path, max_memory: float | None = None, itemsize: int = 0) -> 
     try:
         with _reading(path), zipfile.ZipFile(path) as archive:
             members = archive.infolist()
-            _require(path, sum(member.file_size for member in members), max_memory)
+            require_memory(path, sum(member.file_size for member in members), max_memory)
             need = 0
             for member in members:
                 with archive.open(member) as file:
                     count, dtype = _header(file)
                 need += count * (max(dtype.itemsize, 1) + itemsize)
-                _require(path, need, max_memory)
+                require_memory(path, need, max_memory)
                 if count * dtype.itemsize > member.file_size:
                     raise ValueError(f"{member.filename} is shorter than its header says")
             arrays = {}
@@ -96,7 +96,8 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
 
 
-def _require(path: Path, need: float, max_memory: float | None) -> None:
+def require_memory(path: Path, need: float, max_memory: float | None) -> None:
+    """Refuse a file that needs this many bytes, if they are past the limit."""
     limits = Limits() if max_memory is None else Limits(checks.number(max_memory, "max_memory"))
     limits.require(
         lambda share: (

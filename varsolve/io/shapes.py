@@ -7,15 +7,24 @@ from typing import Any
 import numpy as np
 
 from varsolve import checks, geometry
-from varsolve.errors import InputError
+from varsolve.errors import InputError, LimitError
+from varsolve.limits import MAX_LENGTH
 from varsolve.problem import DensityFunction
 
 
 def _vector(values: Any, d: int, what: str) -> np.ndarray:
-    vector = np.atleast_1d(checks.finite(values, what))
+    vector = np.atleast_1d(checks.lengths(values, what))
     if vector.shape != (d,):
         raise InputError(f"{what} must have {d} coordinates, like bounds")
     return vector
+
+
+def _length(value: Any, what: str) -> float:
+    if not 1 / MAX_LENGTH <= (length := checks.number(value, what)) <= MAX_LENGTH:
+        raise LimitError(
+            f"{what} is {length:g}, but must be from {1 / MAX_LENGTH:g} to {MAX_LENGTH:g}; use other units"
+        )
+    return length
 
 
 def gaussian(d: int, *, mean: Any, std: Any = None, cov: Any = None) -> DensityFunction:
@@ -25,7 +34,7 @@ def gaussian(d: int, *, mean: Any, std: Any = None, cov: Any = None) -> DensityF
         raise InputError("a gaussian needs either std or cov")
     if cov is None:
         widths = _vector(std if isinstance(std, list) else [std] * d, d, "std")
-        root = np.diag([checks.number(width, "std") for width in widths.tolist()])
+        root = np.diag([_length(width, "std") for width in widths.tolist()])
     else:
         matrix = np.atleast_2d(checks.finite(cov, "cov"))
         if matrix.shape != (d, d) or not np.allclose(matrix, matrix.T, atol=0) or np.linalg.eigvalsh(matrix)[0] <= 0:
@@ -40,12 +49,13 @@ def box(d: int, *, low: Any, high: Any) -> DensityFunction:
     lo, hi = _vector(low, d, "low"), _vector(high, d, "high")
     if (lo >= hi).any():
         raise InputError("a box needs low < high in every coordinate")
-    return lambda x: ((x >= lo) & (x < hi)).all(axis=1) / (hi - lo).prod()
+    volume = math.prod(_length(side, "a side of a box") for side in hi - lo)
+    return lambda x: ((x >= lo) & (x < hi)).all(axis=1) / volume
 
 
 def ring(d: int, *, centre: Any, radius: Any, std: Any, angles: Any = None) -> DensityFunction:
     """A sphere with normal noise along the radius; in 2-D, optionally only the arc between two `angles` in degrees."""
-    middle, radius, std = _vector(centre, d, "centre"), checks.number(radius, "radius"), checks.number(std, "std")
+    middle, radius, std = _vector(centre, d, "centre"), _length(radius, "radius"), _length(std, "std")
     first, last = (0, 360) if angles is None else np.resize(checks.finite(angles, "angles"), 2)
     if angles is not None and (d != 2 or np.shape(angles) != (2,) or not 0 < last - first <= 360):
         raise InputError("angles needs 2 dimensions and a pair [from, to] in degrees, at most 360 apart")

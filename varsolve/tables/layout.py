@@ -61,6 +61,11 @@ class Layout:
             tuple(notes),
         )
 
+    @property
+    def row_length(self) -> float:
+        """The characters in a typical row."""
+        return self.width + sum(len(cell) for row in self.body for cell in row) / max(len(self.body), 1)
+
     def mark(self, delimiter: str) -> str | None:
         """Return the decimal mark, unless it is in doubt. Where semicolons are used, 1.234 is often a whole number."""
         proved = cells.proved_marks({row[k] for row in self.body for k in self.numeric})

@@ -15,7 +15,7 @@ import pandas as pd
 
 from varsolve import checks
 from varsolve.errors import InputError, concerning
-from varsolve.io.files import read_bytes
+from varsolve.io.files import read_bytes, require_memory
 from varsolve.tables.layout import HEAD, Layout
 from varsolve.tables.table import Table
 
@@ -23,7 +23,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _DELIMITERS = [",", ";", "\t", "|"]
 _DECODED = 2**16  # the bytes that show the encoding
 _SNIFFED = 1024  # the characters that show the dialect, up to the end of their line
-_BYTES_PER_BYTE = 12  # the memory that a table takes to read, for each byte of a file of one-digit numbers
+_PER_BYTE, _PER_ROW, _PER_CELL, _PER_WORD = 2, 100, 28, 60  # the memory from reading a table to merging its points
 _NO_TEXT = "it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8"
 
 
@@ -35,10 +35,16 @@ def read_table(
         raise InputError(f"the decimal mark must be '.' or ',', not {checks.shown(decimal)}")
     if delimiter is not None and not (isinstance(delimiter, str) and delimiter in [*_DELIMITERS, " ", ":"]):
         raise InputError(f"the delimiter must be a tab, a space or one of , ; | :, not {checks.shown(delimiter)}")
-    content = read_bytes(path, max_memory, _BYTES_PER_BYTE)
+    content = read_bytes(path, max_memory, _PER_BYTE)
     with concerning(path.name):
         try:
-            return _parsed(_Text.of(content, delimiter), decimal)
+            text = _Text.of(content, delimiter)
+            layout = Layout.of(list(islice(text.records(text.lines()), HEAD)))
+            mark = decimal or layout.mark(text.delimiter)
+            types = _text_columns(layout, None if mark == text.delimiter else mark)
+            per_row = _PER_ROW + _PER_CELL * layout.width + _PER_WORD * [*types.values()].count("object")
+            require_memory(path, len(content) * (_PER_BYTE + per_row / layout.row_length), max_memory)
+            return _parsed(text, layout, mark, types)
         except UnicodeError:
             raise InputError(_NO_TEXT) from None
         except csv.Error as error:
@@ -95,12 +101,14 @@ class _Text:
         return file
 
 
-def _parsed(text: _Text, decimal: str | None) -> Table:
-    layout = Layout.of(list(islice(text.records(text.lines()), HEAD)))
-    mark = decimal or layout.mark(text.delimiter)
-    # pandas reads the plain numbers. What it cannot read, or might read with the wrong mark, stays text.
-    plain = [k for k in layout.numeric if mark and mark != text.delimiter]
-    types = {k: "category" if layout.repeats(k) else object for k in range(layout.width) if k not in plain}
+def _text_columns(layout: Layout, mark: str | None) -> dict[int, str]:
+    """Return the types of the columns that stay text: those of words, and all if pandas has no decimal mark to use."""
+    positions = set(range(layout.width)) - set(layout.numeric if mark else ())
+    return {k: "category" if layout.repeats(k) else "object" for k in positions}
+
+
+def _parsed(text: _Text, layout: Layout, mark: str | None, types: dict[int, str]) -> Table:
+    plain = set(range(layout.width)) - types.keys()
     body = text.after(layout.start)
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
