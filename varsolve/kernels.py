@@ -51,19 +51,20 @@ class Kernel:
         weight = self.at(z)
         return z, weight / checks.number(weight.sum(), "the kernel's mass on the ball")
 
-    def sample(self, lo: np.ndarray, hi: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean and the least density on the part of the unit ball in each box, from 3^d nodes."""
+    def sample(self, lo: np.ndarray, hi: np.ndarray, norm: float) -> tuple[np.ndarray, ...]:
+        """Return the mean, least and greatest density on the part of the unit ball in each box, from 3^d nodes."""
         if self.density is None:
-            return np.ones(len(lo)), np.ones(len(lo))
-        total, covered, least = np.zeros(len(lo)), np.zeros(len(lo)), np.full(len(lo), np.inf)
+            return (np.ones(len(lo)),) * 3
+        (total, covered, peak), least = np.zeros((3, len(lo))), np.full(len(lo), np.inf)
         nodes, weights = np.polynomial.legendre.leggauss(3)
         for node, weight in zip(*(geometry.lattice_points([x] * lo.shape[1]) for x in (nodes, weights)), strict=True):
             z = lo + (hi - lo) * (node + 1) / 2
             radius = geometry.length(z, norm)
             value = self.at(z / np.maximum(radius * (1 + 1e-9), 1)[:, None])
             counts = weight.prod() * np.where(radius < 1, 1, 1e-9)  # nodes outside count only if none is inside
-            total, covered, least = total + counts * value, covered + counts, np.minimum(least, value)
-        return total / covered, least
+            total, covered = total + counts * value, covered + counts
+            least, peak = np.minimum(least, value), np.maximum(peak, value)
+        return total / covered, least, peak
 
     def mass_in_boxes(self, lo: np.ndarray, hi: np.ndarray, norm: float) -> np.ndarray:
         """Return the integral of the density over the part of the unit ball in each box."""

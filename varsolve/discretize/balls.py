@@ -1,5 +1,6 @@
 """The balls of some atoms as a discrete problem, once cells or samples have measured the places that they contest."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -39,20 +40,30 @@ class Balls:
         mass = self.mass.sum(axis=0)[j]
         return sparse.csr_array((self.kernel.on_data * mass / np.bincount(i, mass)[i], (i, j)), (self.n, self.n))
 
-    def problem(self, shares: sparse.csr_array, sites: Sites | None = None) -> Discrete:
-        """Return the problem in which the kernel's density has these shares of the contested sites.
+    def problem(self, shares: Sequence[sparse.csr_array], sites: Sites | None = None) -> Discrete:
+        """Return the problem in which each class's atoms have these shares of their density on the contested sites.
 
         Given `sites`, the rest of each ball goes to its class's site. A problem without serves only for a bound.
         """
-        rest = sparse.csr_array((self.n, 2))
-        if sites is not None:
-            left = np.maximum(1 - shares.sum(axis=1), 0) * ~self.mass.all(axis=0)
-            rest = sparse.csr_array((left, self.layout[1].astype(np.int32), np.arange(self.n + 1)), rest.shape)
-        K = sparse.hstack([self.on_data, rest, shares], "csr")
-        if self.kernel.on_data:
-            K.data[K.indices >= self.n] *= 1 - self.kernel.on_data
-        K.eliminate_zeros()
-        return Discrete(SparseRows.by_class(K, np.arange(self.n), self.mass), K.shape[1], sites or Numbered(K.shape[1]))
+        blocks, n_sites = [], self.first + shares[0].shape[1]
+        for label, mass in enumerate(self.mass):
+            if len(atom := np.flatnonzero(mass)):
+                K, rest = shares[label][atom], np.zeros((len(atom), 2))
+                if self.kernel.density is not None:  # whose quadrature is not exact
+                    K.data *= np.repeat(self.scale(K, atom, sites is not None), np.diff(K.indptr))
+                if sites is not None:
+                    rest[:, label] = np.maximum(1 - K.sum(axis=1), 0) * (self.mass[1 - label, atom] == 0)
+                K = sparse.hstack([self.on_data[atom], sparse.csr_array(rest), K], "csr")
+                if self.kernel.on_data:
+                    K.data[K.indices >= self.n] *= 1 - self.kernel.on_data
+                K.eliminate_zeros()
+                K.sort_indices()
+                blocks.append(SparseRows(label, mass[atom], atom, K))
+        return Discrete(tuple(blocks), n_sites, sites or Numbered(n_sites))
+
+    def scale(self, shares: sparse.csr_array, atom: np.ndarray, complete: bool) -> np.ndarray:
+        """Return factors that bring each atom's shares down to 1, and `complete` ones up to 1 if it has both labels."""
+        return 1 / np.maximum(shares.sum(axis=1), np.where(complete & self.mass[:, atom].all(axis=0), 1e-300, 1))
 
     def with_rest(self, values: np.ndarray) -> np.ndarray:
         """Return the labels or logits with each class's own site given to it, which no ball can mind."""

@@ -55,7 +55,7 @@ class OnSamples(Model):
         """Return twice the spread of the risk when the sites' volumes are drawn again."""
         random, variance = np.random.default_rng(0), self.noise**2
         factors = (sparse.diags_array(random.gamma(1 / variance, variance)) for _ in range(_RESAMPLES))
-        problems = (self.balls.problem(sparse.csr_array(self.shares @ factor), self.sites) for factor in factors)
+        problems = (self.balls.problem([sparse.csr_array(self.shares @ factor)] * 2, self.sites) for factor in factors)
         risks = np.array([self.balls.request.task(problem).risk(labels) for problem in problems])
         return 2 * float(np.sqrt(np.mean(np.square(risks - risk)))), False
 
@@ -97,11 +97,10 @@ def on_samples(balls: Balls, seed: int = 0) -> OnSamples:
     pairs, thin = _thin_overlaps(balls, pairs, overlap, holds, max(draws.max(), _FEWEST))
     shares = sparse.hstack([density @ sparse.diags_array(volume), thin], "csr")
 
-    total = shares.sum(axis=1)
-    scale = 1 / np.where(balls.mass.all(axis=0), np.maximum(total, 1e-300), np.maximum(total, 1))
+    scale = balls.scale(shares, np.arange(balls.n), complete=True)
     shares = sparse.csr_array(sparse.diags_array(scale) @ shares)
     sites = Samples(*balls.layout, samples, pairs, sharpness, *[np.zeros(0, np.intp)] * 6)
-    return OnSamples(balls.problem(shares, sites), balls, shares, np.r_[noise, np.ones(pairs.shape[1])], scale)
+    return OnSamples(balls.problem([shares] * 2, sites), balls, shares, np.r_[noise, np.ones(pairs.shape[1])], scale)
 
 
 def _draw(balls: Balls, overlap: np.ndarray, seed: int) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:

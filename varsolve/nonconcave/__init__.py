@@ -12,14 +12,15 @@ from varsolve import checks
 from varsolve.discretize import Request, discretize, needs_cells
 from varsolve.discretize.balls import Balls
 from varsolve.discretize.base import Judged
-from varsolve.discretize.cells import Cells
+from varsolve.discretize.cells import plant
+from varsolve.discretize.leaves import Leaves
 from varsolve.engines.base import Method
 from varsolve.engines.cut import Cut
 from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
 from varsolve.errors import InputError
 from varsolve.minimise import minimise
-from varsolve.nonconcave.atoms import continuum_bound, split_cells
+from varsolve.nonconcave.atoms import continuum_bound, problems, split_cells
 from varsolve.nonconcave.conflicts import conflict_bound
 from varsolve.nonconcave.descent import WIDTHS
 from varsolve.nonconcave.exact import branch_and_bound, enumerate_all
@@ -46,12 +47,13 @@ def minimise_nonconcave(problem: Problem, request: Request, engine: Method) -> O
             error += max(search.risk - search.soft_risk, 0)  # finer cells would dither the soft classifier better
         return _outcome(search, (error, proved))
     assert problem.atoms is not None and problem.ball is not None
+    balls = Balls(problem.atoms, problem.ball, problem.kernel, request)
     if problem.dimension > 3:
         if own_start or isinstance(engine, Cvxpy):
             raise InputError("from 4 dimensions on, a psi that is not concave takes no method 'cvxpy' and no start")
-        return fit_votes(problem, Balls(problem.atoms, problem.ball, problem.kernel, request), steps)
+        return fit_votes(problem, balls, steps)
     if request.uniform or own_start:
-        outer, inner, _ = Cells(problem.atoms, problem.ball, problem.kernel, request).problems()
+        outer, inner = problems(Leaves(plant(balls)))
         search, floor = Search(request.task(outer), steps), continuum_bound(problem, request, inner)[0]
         search.prove(floor)
         _on_fixed_sites(search, engine)
@@ -59,10 +61,10 @@ def minimise_nonconcave(problem: Problem, request: Request, engine: Method) -> O
         search = split_cells(problem, request, steps, exact=not isinstance(engine, Gradient))
         floor = search.bound
         if not search.done:  # `cvar` refines other cells, and its minimiser must not be missed
-            cells = discretize(problem, replace(request, objective=guide(request.objective))).problem
-            rival = Search(request.task(cells), steps)
+            model = discretize(problem, replace(request, objective=guide(request.objective)))
+            rival = Search(request.task(model.problem), steps)
             rival.prove(floor)
-            rival.offer_plain()
+            rival.offer(minimise(rival.guide, model.method(Cut()))[1])
             search = rival if rival.risk < search.risk - request.tol / 1000 else search
     search.tidy()
     return _outcome(search, (max(search.risk - floor.value, 0), problem.kernel.density is None))

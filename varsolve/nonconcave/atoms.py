@@ -11,8 +11,11 @@ from scipy import sparse
 
 from varsolve import geometry
 from varsolve.discretize import Request
-from varsolve.discretize.cells import Cells
+from varsolve.discretize.balls import Balls
+from varsolve.discretize.cells import plant
 from varsolve.discretize.conflicts import close_pairs
+from varsolve.discretize.leaves import Leaves
+from varsolve.discretize.refinement import budget, worst
 from varsolve.geometry import Ball
 from varsolve.nonconcave.conflicts import Pairs, conflict_bound, exceeds, homes, keeping, overlapping
 from varsolve.nonconcave.descent import FINE_WIDTHS
@@ -33,14 +36,15 @@ _PATIENCE = 4  # rounds without progress after which nothing is left to gain by 
 def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> Search:
     """Return the search on the last mesh. With `exact`, small problems also go through branch and bound."""
     assert problem.atoms is not None and problem.ball is not None
-    cells = Cells(
+    balls = Balls(
         problem.atoms, problem.ball, problem.kernel, replace(request, cells_per_eps=_lattice(problem, request))
     )
+    forest = plant(balls)
     objective = request.objective
     previous: Search | None = None
     kept, idle = None, 0  # the rows that branch and bound keeps, and the rounds without progress
     for number in range(_MAX_ROUNDS):
-        outer, inner, cube = cells.problems()
+        outer, inner = problems(leaves := Leaves(forest))
         search = Search(request.task(outer), steps)
         floor, uncovered = continuum_bound(problem, request, inner)
         search.prove(floor)
@@ -63,14 +67,21 @@ def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> 
             search.prove(tangent_bound(inner, objective, search.u))
         settled = previous is not None and previous.soft_risk - request.tol <= search.soft_risk
         idle = idle + 1 if settled and search.risk <= search.soft_risk + request.tol else 0
-        if (
-            search.done
-            or (idle >= _PATIENCE and outer.arcs > _CHEAP_ARCS)
-            or not cells.split(cube, _blame(search, inner, wanted), _ARCS)
-        ):
+        if search.done or (idle >= _PATIENCE and outer.arcs > _CHEAP_ARCS):
             break
+        blame = np.bincount(leaves.exact.leaf, _blame(search, inner, wanted)[balls.first :], leaves.count)
+        if not len(cubes := worst(leaves, blame, leaves.depth, budget(balls, _ARCS, 0, _ARCS, 0), 0.98)):
+            break
+        forest.split(cubes)
         previous = search
     return search
+
+
+def problems(leaves: Leaves) -> tuple[Discrete, Discrete]:
+    """Return the problems with the exact and with the inner shares, on the same sites."""
+    balls, sites = leaves.forest.balls, leaves.tree()
+    outer, inner = (balls.problem(shares.matrices(balls.mass > 0), sites) for shares in (leaves.exact, leaves.inner))
+    return outer, inner
 
 
 def _lattice(problem: Problem, request: Request) -> int | None:

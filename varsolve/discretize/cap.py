@@ -1,0 +1,45 @@
+"""The adversarial optimum for open balls, which no optimum under another Ψ exceeds.
+
+Cells cannot always part balls that touch, which matters as p → 0. The adversarial classifier then takes their place.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from varsolve.atoms import Atoms
+from varsolve.discretize.base import Judged, Request
+from varsolve.discretize.conflicts import on_conflicts
+from varsolve.engines.base import Method
+from varsolve.engines.cut import Cut
+from varsolve.geometry import Ball
+from varsolve.minimise import minimise
+from varsolve.objective import Objective
+from varsolve.psi import Adversarial
+
+
+@dataclass(frozen=True, eq=False)
+class Capped(Judged):
+    """The conflicts, with shares of 1: a point that the adversarial classifier gives up counts as lost whole."""
+
+    risk: float
+    known: Method
+    units: tuple[str, ...]  # the notes on the choice of ε
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        note = "The adversarial classifier beats the cells, so it is returned; its own risk may lie mesh_error lower."
+        return (*self.units, note) if self.error > 1e-9 else self.units
+
+    def method(self, engine: Method) -> Method:
+        return self.known
+
+
+def adversarial_cap(atoms: Atoms, ball: Ball, request: Request) -> Capped:
+    """Return the adversarial optimum under the request's loss, as a model whose mesh error is yet to be set."""
+    request = replace(request, objective=Objective(Adversarial(), modified=True), all_pairs=False)
+    model = on_conflicts(atoms, replace(ball, closed=False), request)
+    task, known = request.task(model.problem), model.method(Cut())
+    stored = (rows.stored() for rows in model.problem.rows)
+    problem = replace(model.problem, rows=tuple(replace(rows, matrix=rows.matrix.sign()) for rows in stored))
+    return Capped(problem, np.inf, True, task.risk(minimise(task, known)[1]), known, model.notes)

@@ -1,0 +1,163 @@
+"""Halving cells until an upper and a lower bound on the continuum optimum meet.
+
+Each round solves the relaxed problem of `leaves`, whose optimum is a lower bound. Its voters then label the exact
+sites, which gives an upper bound, and the leaves on which the two differ are halved.
+"""
+
+import logging
+
+import numpy as np
+from scipy import sparse
+
+from varsolve.certificate import Attack
+from varsolve.discretize.balls import Balls
+from varsolve.discretize.forest import Forest
+from varsolve.discretize.leaves import Leaves, Shares
+from varsolve.discretize.thresholds import best_voters
+from varsolve.discretize.verdict import Verdict, verdict
+from varsolve.engines.cut import Cut
+from varsolve.minimise import minimise
+from varsolve.objective import Discrete
+from varsolve.votes import Voters
+
+log = logging.getLogger(__name__)
+
+_GOAL = 1e-4  # the bracket that is worth `_ARCS`; a tenth of `tol` is worth `_CHEAP_ARCS`
+_CHEAP_ARCS = 100_000
+_ARCS = (800_000, 2_500, 5_000_000, 60)  # the least and so many more an atom, up to the most or else so many an atom
+_SITE_COST, _QUADRATURE_COST = 6, 30  # of a site, in arcs
+_SURROGATE_COST = 4  # of an arc, against the 0-1 loss
+_BYTES_PER_ARC = 400
+_SMALLEST_SIDE = {1: 2.0**-44, 2: 2.0**-26, 3: 2.0**-18}  # below these, volumes are lost in rounding
+_MAX_ROUNDS, _MAX_PASSES, _POLISHING_ROUNDS = 40, 6, 3
+
+
+class Refinement:
+    """The `leaves` so far, and the best bounds: no real classifier beats `floor`, and `voters` reach `ceiling`.
+
+    `attack` is the last relaxed one, with the site of each of its pieces, unless leaves have been halved since.
+    """
+
+    def __init__(self, forest: Forest) -> None:
+        self.balls, self.request, self.leaves = forest.balls, forest.balls.request, Leaves(forest)
+        self.floor, self.ceiling, self.goal = 0.0, np.inf, self.request.tol / 10
+        self.attack: tuple[Attack, np.ndarray] | None = None
+        self.voters: Voters
+        self._uncontested: np.ndarray  # the values that go with `voters` on the sites before the contested ones
+        self._spare = np.zeros_like(self.balls.mass)  # the share by which each row is more than lost
+        self._needed = np.zeros(self.balls.mass.shape, bool)  # the rows that have been kept
+        self._budget = budget(self.balls, *_ARCS)
+        self._site_cost = _SITE_COST if self.balls.kernel.density is None else _QUADRATURE_COST
+
+    def run(self, cap: float) -> None:
+        """Refine until the bounds meet. If the lower one runs out of arcs first, improve the upper one alone.
+
+        `cap` is the risk of another classifier, which serves as the upper bound once cells are no longer cheap.
+        """
+        shares, site = self.leaves.relaxed(np.full((2, len(self.leaves.leaf)), self.request.uniform))
+        for number in range(_MAX_ROUNDS):
+            problem = self._problem(shares)
+            work = problem.arcs + self._site_cost * len(site)
+            if number and work > 1.3 * self._budget:
+                break
+            attack, voters, found = self._solve(problem, lasting=number > 0)
+            self.attack, self.floor = (attack, site), max(self.floor, self.request.task(problem).bound(attack))
+            bracket = self.ceiling - self.floor
+            log.info("refining: %s arcs, mesh error %.1e", f"{problem.arcs:,}", bracket)
+            if work * self.request.terms > _CHEAP_ARCS:
+                self.goal, bracket = max(self.goal, _GOAL), min(bracket, cap - self.floor)
+            if self.request.uniform or bracket <= self.goal:
+                return
+            thinning = np.clip(work / max(self._arcs(shares).sum(), 1), 0.25, 1) if number else 1
+            finer = self._halve(found, voters, self._budget / thinning, pieces=True)
+            if finer is found and found.blame.sum() > bracket / 1.2:  # sharper edges alone will not help
+                break
+            shares, site = finer.relaxed, finer.site
+        self.goal = max(self.goal, _GOAL)
+        for _ in range(1 if self.request.loss else _POLISHING_ROUNDS):
+            if self.ceiling - self.floor <= self.goal:
+                break
+            _, voters, found = self._solve(self._problem(self.leaves.exact), lasting=False)
+            log.info("polishing: risk %.6f", self.ceiling)
+            if self._halve(found, voters, self._budget, pieces=False) is found:
+                break
+
+    @property
+    def values(self) -> np.ndarray:
+        """The labels or logits that the best voters give the exact sites."""
+        return np.r_[self._uncontested, verdict(self.leaves, self.voters).values]
+
+    def _problem(self, shares: Shares) -> Discrete:
+        spare = np.where(self._needed, 0, self._spare)
+        return self.balls.problem([*map(_pruned, shares.matrices(self.balls.mass > 0), spare)])
+
+    def _solve(self, problem: Discrete, lasting: bool) -> tuple[Attack, Voters, Verdict]:
+        """Solve a problem on the leaves, and keep its voters if they are the best so far."""
+        objective, balls = self.request.objective, self.balls
+        _, values, attack = minimise(self.request.task(problem, self.goal), Cut())
+        voters = best_voters(objective, problem, values)
+        found, uncontested = verdict(self.leaves, voters, lasting), balls.with_rest(values[: balls.first])
+        self._needed |= lasting & (voters.weights(balls.n) > 0)
+        if (risk := self._risk(np.r_[uncontested, found.values])) <= self.ceiling:
+            self.ceiling, self.voters, self._uncontested = risk, voters, uncontested
+        return attack, voters, found
+
+    def _risk(self, values: np.ndarray) -> float:
+        """Return the risk of these values on the exact sites, and note the spare shares."""
+        balls, objective, exact = self.balls, self.request.objective, self.leaves.exact
+        if self.request.loss:
+            return self.request.task(balls.problem(exact.matrices(balls.mass > 0), self.leaves.tree())).risk(values)
+        risk = 0.0
+        for label, mass in enumerate(balls.mass):
+            on_atoms, _, contested = np.split(1.0 * (values != label), [balls.n, balls.first])
+            t = (1 - balls.kernel.on_data) * exact.gather(label, contested) + balls.on_data @ on_atoms
+            risk += mass @ np.maximum(objective.psi(np.minimum(t, 1)), objective.counts_own_site * on_atoms)
+            self._spare[label] = t - max((p for _, p in objective.psi.terms()), default=1)
+        return risk
+
+    def _arcs(self, shares: Shares) -> np.ndarray:
+        """Return the cost of each leaf in a problem with these shares."""
+        return (self.leaves.depth + self._site_cost) * np.bincount(shares.leaf, minlength=self.leaves.count)
+
+    def _halve(self, found: Verdict, voters: Voters, limit: float, pieces: bool) -> Verdict:
+        """Halve leaves until little blame is left, or their arcs (or their `pieces`') double or reach `limit`."""
+
+        def arcs() -> np.ndarray:
+            return self._arcs(found.relaxed if pieces else self.leaves.exact)
+
+        doubled, enough = max(2 * arcs().sum(), 5000), max(self.goal / 2, found.blame.sum() / 30)
+        for _ in range(_MAX_PASSES):
+            if found.blame.sum() <= enough or arcs().sum() > doubled:
+                break
+            blame = np.minimum(found.blame, self.balls.mass.max())  # no leaf is worse than a point that is lost
+            if not len(cubes := worst(self.leaves, blame, arcs(), limit, 0.9)):
+                break
+            self.leaves.forest.split(cubes)
+            self.leaves, self.attack = Leaves(self.leaves.forest), None
+            found = verdict(self.leaves, voters)
+        return found
+
+
+def budget(balls: Balls, least: float, more: float, most: float, each: float) -> float:
+    """Return the arcs that refining may reach, as far as method and memory allow. See `_ARCS`."""
+    request = balls.request
+    arcs = max(min(least + more * balls.n, most) / (_SURROGATE_COST if request.loss else 1), each * balls.n)
+    return min(arcs, request.default_arcs, request.limits.room / _BYTES_PER_ARC) / request.terms
+
+
+def worst(leaves: Leaves, blame: np.ndarray, arcs: np.ndarray, limit: float, part: float) -> np.ndarray:
+    """Return the cubes that bear this `part` of the leaves' blame, as far as halving keeps `arcs` within `limit`."""
+    forest, d = leaves.forest, leaves.forest.balls.d
+    blame, growth = blame * (forest.side[forest.live] > _SMALLEST_SIDE[d]), (2**d - 1) * arcs
+    order = np.flatnonzero(blame > 0)
+    order = order[np.argsort(-blame[order] / growth[order], kind="stable")]
+    room, needed = limit - arcs.sum(), np.cumsum(blame[order]) - blame[order] < part * blame.sum()
+    return forest.live[order[needed & (np.cumsum(growth[order]) <= room) & (room > limit / 5)]]
+
+
+def _pruned(shares: sparse.csr_array, spare: np.ndarray) -> sparse.csr_array:
+    """Drop the smallest shares of the rows that are lost anyway, up to half their `spare`. That only lowers a bound."""
+    count = np.diff(shares.indptr)
+    shares.data[shares.data < np.repeat(spare / 2 / np.maximum(count, 1), count)] = 0
+    shares.eliminate_zeros()
+    return shares
