@@ -30,19 +30,27 @@ class Tree(InBalls):
 
     @cached_property
     def _points(self) -> np.ndarray:
-        cube, site = self._leaves
+        cube, part, site = self._parts
         order = np.argsort(-self.side[cube], kind="stable")
-        largest = cube[order[np.unique(site[order], return_index=True)[1]]]
-        return self.origin + self.step * (self.corner[largest] + self.side[largest, None] / 2)
+        largest = order[np.unique(site[order], return_index=True)[1]]
+        cube, part = cube[largest], part[largest]
+        lo, half = self.origin + self.step * self.corner[cube], self.step * self.side[cube, None] / 2
+        # A part of a leaf may not hold its centre. It does hold the leaf's point nearest to its ball, or else farthest.
+        cutter, centre = self.cutter[cube, np.maximum(part - 1, 0)], lo + half
+        atom = self.atoms[cutter]
+        start = np.where(part[:, None] > 0, np.clip(atom, lo, lo + 2 * half), centre + np.copysign(half, centre - atom))
+        room = abs(geometry.length(start - atom, self.norm) - self.eps) / 2
+        way = np.minimum(room / np.maximum(geometry.length(centre - start, self.norm), room + 1e-300), 1)
+        return np.where(cutter[:, None] < 0, centre, start + way[:, None] * (centre - start))
 
     @cached_property
-    def _leaves(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cube and the contested site of each part of a leaf."""
+    def _parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The cube, the number within it, and the contested site of each part of a leaf."""
         cube, part = np.nonzero(self.site >= 0)
-        return cube, self.site[cube, part] - self.first
+        return cube, part, self.site[cube, part] - self.first
 
     def _boxes(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cube, site = self._leaves
+        cube, _, site = self._parts
         lo, hi = (np.full((site.max(initial=-1) + 1, self.dimension), end) for end in (np.inf, -np.inf))
         np.minimum.at(lo, site, self.corner[cube])
         np.maximum.at(hi, site, self.corner[cube] + self.side[cube, None])
