@@ -128,7 +128,7 @@ def _draw_strip(figure: Figure, space: SubplotSpec, curve: Sweep, along: str, na
         for text in list(ax.texts):  # there is no room for them
             text.remove()
         ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
-        ax.set_title(f"{'p' if along == 'p' else 'ε'} = {getattr(solution, along):.3g}", size=10)
+        ax.set_title(f"{'p' if along == 'p' else 'ε'} = {getattr(solution, along):.4g}", size=10)
         if k == 0:
             view = "" if d < 3 else "a slice" if d == 3 else "principal axes"
             ax.set_ylabel(", ".join(filter(None, [f"ε = {solution.eps:.4g}" if name_eps else "", view])), size=10)
