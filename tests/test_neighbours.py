@@ -35,9 +35,11 @@ def assert_exact(A, B, norm, moved):
 )
 def test_pairs_are_exact_at_the_threshold(d, compiled, norm, monkeypatch):
     monkeypatch.setattr(search, "SMALL", 0)
+    monkeypatch.setattr(search, "suits_tree", lambda B, _: d <= 4)
     if compiled:
         monkeypatch.setattr(search, "_WORTH_COMPILING", 0)
         monkeypatch.setattr(base, "_WORTH_COMPILING", 0)
+        monkeypatch.setattr(products, "_WORTH_COMPILING", 0)
     assert_exact(*whole_points(d, 600), norm, lambda X: X / 255)
 
 

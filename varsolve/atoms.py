@@ -71,5 +71,6 @@ def _ranks(points: np.ndarray) -> np.ndarray:
 def _copied(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     result = np.empty((len(rows), points.shape[1]))
     for block in _blocks(points, len(rows)):
-        np.add(points[rows[block]], 0.0, out=result[block])  # which turns -0.0 into 0.0
+        part = points.take(rows[block], axis=0) if points.flags.c_contiguous else points[rows[block]]
+        np.add(part, 0.0, out=result[block])  # which turns -0.0 into 0.0
     return result

@@ -24,6 +24,17 @@ _BYTES_PER_ATOM = 400
 _BYTES_PER_CONFLICT = 17  # its end and rank, a copy for one radius, and both directions in a network
 
 
+class _Reaching(SparseRows):
+    """Rows that reach their own sites, so that the normal form of a worst case is just their pattern."""
+
+    def capacities(self, share: float, p: float, own: bool) -> SparseRows:
+        if p:
+            return super().capacities(share, p, own)
+        K = self.matrix
+        pattern = sparse.csr_array((np.ones(K.nnz), K.indices, K.indptr), K.shape)
+        return SparseRows(self.label, share * self.mass, self.site, pattern)
+
+
 @dataclass(frozen=True, eq=False)
 class Cloud:
     """Atoms, with the distances between their classes up to some radius.
@@ -106,7 +117,7 @@ class Cloud:
                 row = np.concatenate([np.arange(size), pairs[label] - nodes.start])
                 site = np.concatenate([own, np.arange(n, n + m)])
                 K = sparse.csr_array((1 / np.bincount(row)[row], (row, site)), (size, n + m))
-                blocks.append(SparseRows(label, mass[nodes], own, K))
+                blocks.append(_Reaching(label, mass[nodes], own, K))
         return Discrete(tuple(blocks), n + m, sites)
 
     def best_reply(self, graph: Graph, level: np.ndarray, label: int) -> np.ndarray:

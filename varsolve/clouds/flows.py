@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from varsolve.engines.network import Network
 from varsolve.neighbours import Graph
 
-_WORTH_COMPILING = 4_000  # pairs
+_WORTH_COMPILING = 60_000  # pairs and nodes
 
 
 class Flow(NamedTuple):
@@ -30,7 +30,7 @@ class Flows(ABC):
     @staticmethod
     def on(graph: Graph, columns: int) -> "Flows":
         """Return the kind that is faster on this graph."""
-        return (Compiled if len(graph) > _WORTH_COMPILING else Stored)(graph, columns)
+        return (Compiled if len(graph) + len(graph.indptr) + columns > _WORTH_COMPILING else Stored)(graph, columns)
 
     @abstractmethod
     def parts(self) -> np.ndarray:

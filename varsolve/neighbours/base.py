@@ -89,9 +89,9 @@ def among(kept: np.ndarray, count: np.ndarray) -> np.ndarray:
     return np.diff(np.searchsorted(kept, np.cumsum(count)), prepend=0)
 
 
-def suits_tree(B: Points) -> bool:
-    """Whether there are so many points for their dimension that a k-d tree prunes most of them."""
-    return B.shape[1] <= 3 or len(B).bit_length() > B.shape[1] + 5
+def suits_tree(B: Points, against_products: bool = False) -> bool:
+    """Whether there are so many points for their dimension that a k-d tree beats looking at all of them."""
+    return B.shape[1] <= 3 or len(B).bit_length() > B.shape[1] + (9 if against_products else 6)
 
 
 def paired(A: Points, B: Points, i: np.ndarray, j: np.ndarray, norm: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Refusing a search whose pairs would not fit, before they are listed."""
+"""Refusing a search whose pairs would not fit, before many are listed."""
 
 from dataclasses import dataclass, field
 
@@ -21,13 +21,17 @@ class Budget:
     fixed: float = 0
     eps: float | None = None
 
+    def fits(self, count: int) -> bool:
+        """Whether this many pairs fit."""
+        return self.limits.fits(size=self.fixed + self.each * count)
+
     def require(self, count: int) -> None:
         """Refuse unless this many pairs fit."""
         self.limits.require("use fewer rows or a smaller eps", size=self.fixed + self.each * count)
 
     def foresee(self, A: Points, B: Points, radius: float, norm: float) -> None:
         """Refuse if a sample shows that the pairs within the radius do not fit, and say what would."""
-        if self.limits.fits(size=self.fixed + self.each * len(A) * len(B)):
+        if self.fits(len(A) * len(B)):
             return
         rng = np.random.default_rng(0)
         a, b = (X[np.sort(rng.choice(len(X), min(len(X), _SAMPLE), replace=False))] for X in (A, B))

@@ -7,7 +7,7 @@ import numpy as np
 
 from varsolve import geometry
 from varsolve.geometry import Ball
-from varsolve.neighbours.base import CACHE, Block, Points, Subset, among, below, paired, row_slices, slices
+from varsolve.neighbours.base import BLOCK, CACHE, Block, Points, Subset, among, below, paired, row_slices, slices
 from varsolve.neighbours.budget import Budget
 from varsolve.neighbours.search import search
 
@@ -85,7 +85,6 @@ def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> P
     if not len(A) or not len(B):
         return Pairs(balls, _joined([np.zeros(len(A), np.intp)], []), np.zeros(0, np.uint8))
     spheres = _Spheres.around(A, B, balls)
-    budget.foresee(A, B, balls[-1].eps, spheres.norm)
     counts, parts, ranks, first, total = [], [], [], 0, 0
     for block in search(A, B, spheres.outer, spheres.norm):
         count, j, rank = block.count, block.j.astype(np.int32), spheres.ranks(A, B, first, block)
@@ -96,7 +95,9 @@ def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> P
         parts.append(j)
         ranks.append(rank)
         first, total = first + len(count), total + len(j)
-        budget.require(total)
+        if total - len(j) <= BLOCK < total or not budget.fits(total):
+            budget.foresee(A, B, balls[-1].eps, spheres.norm)
+            budget.require(total)
     return Pairs(balls, _joined(counts, parts), np.concatenate(ranks))
 
 

@@ -23,7 +23,7 @@ _TINY = 1e-30  # more than underflow can lose
 _SKETCHES = (16, 32, 64, 96, 128, 192, 256)
 _PAIR_COST = 7  # of a product that is computed by itself, in units of one within a matrix product
 _SAMPLE = 192
-_WORTH_COMPILING = 1e8  # coordinates in single products
+_WORTH_COMPILING = 2e8  # coordinates in single products
 
 
 @dataclass(frozen=True, eq=False)

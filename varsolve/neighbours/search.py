@@ -21,6 +21,7 @@ from varsolve.neighbours.base import (
 
 MAX_WORK = 2e14  # coordinates in all pairs, where no tree helps; a core takes about an hour over that many
 _WORTH_COMPILING = 20_000  # points
+_COUNTED = 256  # rows, whose neighbours say how many others make a block
 _MAX_STRIP = 2.0**30
 
 
@@ -32,9 +33,9 @@ def search(A: Points, B: Points, radii: np.ndarray, norm: float) -> Iterator[Blo
         return _directly(A, B, reach, norm)
     if d <= 3 and len(A) + len(B) >= _WORTH_COMPILING:
         return _by_strips(A[:], B[:], reach, norm)
-    if suits_tree(B):
-        return _by_tree(A[:], B[:], reach, norm)
     multiply = norm == 2 and d <= products.MAX_DIMENSION and reach > 0
+    if suits_tree(B, multiply):
+        return _by_tree(A[:], B[:], reach, norm)
     if (excess := len(A) * len(B) * (d + 64) * (1 if multiply else 8) / MAX_WORK) > 1:
         raise LimitError(
             f"comparing {len(A):,} with {len(B):,} points in {d} dimensions is {excess:.3g} times the limit on work; "
@@ -51,10 +52,11 @@ def _directly(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block
 
 
 def _by_tree(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Iterator[Block]:
-    tree = KDTree(B)
-    few = len(A) * len(B) <= 4 * BLOCK
-    most = np.zeros(len(A), np.intp) if few else tree.query_ball_point(A, reach, p=norm, return_length=True)
-    for rows in row_slices(np.r_[0, np.cumsum(most)]):
+    tree, step = KDTree(B), len(A) // _COUNTED + 1
+    expected = np.zeros(len(A), np.intp)
+    if len(A) * len(B) > 4 * BLOCK:
+        expected = tree.query_ball_point(A[::step], reach, p=norm, return_length=True).repeat(step)[: len(A)] + 4
+    for rows in row_slices(np.r_[0, np.cumsum(expected)]):
         near = KDTree(A[rows]).sparse_distance_matrix(tree, reach, norm, output_type="ndarray")
         order = np.argsort(near["i"].astype(np.min_scalar_type(len(A))), kind="stable")
         distance = near["v"][order]
