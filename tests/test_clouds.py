@@ -11,6 +11,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy.optimize import linprog
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import varsolve as vs
@@ -95,6 +97,7 @@ def test_both_flows_agree_on_a_larger_cloud(weighted, loss, monkeypatch):
     y = rng.random(3000) < 0.3
     weights = rng.lognormal(0, 2, len(y)) if weighted else None
     problem = vs.Problem.from_points(rng.normal(size=(len(y), 2)) + y[:, None], y, weights, eps=0.08)
+    monkeypatch.setattr(flows, "_WORTH_COMPILING", -1)
     compiled = vs.solve(problem, psi="adversarial", loss=loss)
     monkeypatch.setattr(flows, "_WORTH_COMPILING", np.inf)
     stored = vs.solve(problem, psi="adversarial", loss=loss)
@@ -165,3 +168,16 @@ def test_the_published_bounds_for_mnist():
         problem = vs.Problem.from_points(images, y[rows], eps=eps)
         assert vs.solve(problem, psi="adversarial").risk == pytest.approx(0.1195, abs=1e-9)
         assert vs.solve(problem, psi="adversarial", loss="logistic").risk == pytest.approx(0.24986215127, abs=1e-9)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_many_points_agree_with_scipys_matching(d):
+    rng = np.random.default_rng(d)
+    X, y, eps = rng.normal(size=(40_000, d)), rng.random(40_000) < 0.4, [1e-4, 0.01, 0.05][d - 1]
+    conflicts = KDTree(X[y]).sparse_distance_matrix(KDTree(X[~y]), 2 * eps, output_type="coo_matrix").tocsr()
+    solution = vs.solve(vs.Problem.from_points(X, y, eps=eps), psi="adversarial")
+    assert solution.risk * len(X) == pytest.approx((maximum_bipartite_matching(conflicts) >= 0).sum(), abs=1e-6)
+    assert solution.gap < 1e-12
+    label, point, site, _ = solution.attack.moves()
+    assert (np.linalg.norm(solution.sites[point] - solution.sites[site], axis=1) < eps).all()
+    assert (solution.mass[label, point] > 0).all()

@@ -16,6 +16,7 @@ from varsolve.limits import Limits
 from varsolve.losses import log_odds
 from varsolve.neighbours import Budget, Graph, Pairs, Subset, find_pairs, greatest_distance, least_distance
 from varsolve.neighbours.base import BLOCK, slices
+from varsolve.neighbours.search import local_order
 from varsolve.objective import Discrete
 from varsolve.rows import SparseRows
 from varsolve.sites import Voronoi
@@ -54,7 +55,8 @@ class Cloud:
 
         With `as_sites`, there must be room for a site for each conflict.
         """
-        zeros, ones = (Subset(atoms.points, np.flatnonzero(w)) for w in atoms.mass)
+        order = local_order(atoms.points)
+        zeros, ones = (Subset(atoms.points, order.compress((w > 0).take(order))) for w in atoms.mass)
         fixed = 2 * atoms.points.nbytes + _BYTES_PER_ATOM * len(atoms.points)
         budget = Budget(limits, fixed=fixed, eps=max(ball.eps for ball in balls))
         budget = budget if as_sites else replace(budget, each=_BYTES_PER_CONFLICT)
@@ -73,7 +75,7 @@ class Cloud:
     @cached_property
     def weight(self) -> np.ndarray:
         """Each node's mass, on the user's scale."""
-        return np.concatenate([w[w > 0] for w in self.atoms.mass])
+        return self.atoms.mass.take(self.atom + len(self.atoms.points) * self.label)
 
     @cached_property
     def distances(self) -> tuple[float, float]:

@@ -107,7 +107,7 @@ class Compiled(Flows):
                 spare[:-1, loops.NEXT], spare[-1, loops.NEXT] = len(entries) + np.arange(1, len(spare)), -1
                 entries = np.concatenate([entries, spare])
             loops.push(*graph, active, left, entries, head, height, work)
-            active = loops.measure(*graph, supplies, left, entries, height)
+            active = np.sort(loops.measure(*graph, supplies, left, entries, height))  # which the cache likes
             if not len(active):
                 break
         entries = entries[np.flatnonzero(entries[:, loops.AMOUNT])].T

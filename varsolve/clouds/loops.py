@@ -54,7 +54,7 @@ def measure(
     entries: np.ndarray,
     height: np.ndarray,
 ) -> np.ndarray:
-    """Make `height` exact by a breadth-first search, and return the suppliers that can still send, lowest first."""
+    """Make `height` exact by a breadth-first search, and return the suppliers that can still send."""
     n = len(left)
     first, following = np.full(n, -1, np.int32), np.empty(len(entries), np.int32)  # each supplier's entries
     for e in range(len(entries)):

@@ -1,6 +1,7 @@
 """The pairs within a distance, in blocks, by the search that suits the points."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -22,6 +23,7 @@ from varsolve.neighbours.base import (
 MAX_WORK = 2e14  # coordinates in all pairs, where no tree helps; a core takes about an hour over that many
 _WORTH_COMPILING = 20_000  # points
 _COUNTED = 256  # rows, whose neighbours say how many others make a block
+_PER_CELL = 64  # points in a cube as wide as a strip of `local_order`
 _MAX_STRIP = 2.0**30
 
 
@@ -42,6 +44,17 @@ def search(A: Points, B: Points, radii: np.ndarray, norm: float) -> Iterator[Blo
             f"use at most {int((len(A) + len(B)) / excess**0.5):,} rows"
         )
     return products.by_products(A, B, radii) if multiply else _directly(A, B, reach, norm)
+
+
+def local_order(points: np.ndarray) -> np.ndarray:
+    """Return an order in which near points are mostly near in memory, given many sorted points in 2-D or 3-D."""
+    n, d = points.shape
+    if d not in (2, 3) or n < _WORTH_COMPILING:
+        return np.arange(n)
+    low, high = np.quantile(sample(points, 256), [0.25, 0.75], axis=0)
+    width = np.maximum(2 * (high - low) * (_PER_CELL / n) ** (1 / d), 1e-150)
+    strip = _strips(points, low, width, [1, 251][: d - 1])
+    return np.argsort(strip.astype(np.uint16), kind="stable")
 
 
 def _directly(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block]:
@@ -72,13 +85,9 @@ def _by_strips(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Itera
 
     d, size = A.shape[1], 1 << max(len(B).bit_length() - 2, 8)
     centre, strides = np.median(sample(B, 64), axis=0), [1, int(0.618 * size)][: d - 1]
-    strips, beside = [np.zeros(len(X), np.int64) for X in (A, B)], np.zeros(1, np.int64)
-    for axis, stride in enumerate(strides, 1):
-        beside = np.add.outer(beside, [-stride, 0, stride]).ravel()
-        for strip, X in zip(strips, (A, B), strict=True):
-            place = (X[:, axis] - centre[axis]) / max(reach * (1 + 1e-5), 1e-150)
-            strip += np.floor(place.clip(-_MAX_STRIP, _MAX_STRIP)).astype(np.int64) * stride
-    order, starts = loops.grouped(np.argsort(B[:, 0], kind="stable"), strips[1] & (size - 1), size)
+    strips = [_strips(X, centre, np.full(d, max(reach * (1 + 1e-5), 1e-150)), strides) for X in (A, B)]
+    beside = np.array([sum(steps) for steps in product(*([-stride, 0, stride] for stride in strides))], np.int64)
+    order, starts = loops.grouped(np.argsort(B[:, 0]), strips[1] & (size - 1), size)
     A, B = np.ascontiguousarray(A), B.take(order, axis=0)
     first, window, room = 0, starts[:-1].copy(), BLOCK // 16 + len(B)
     while first < len(A):
@@ -87,3 +96,12 @@ def _by_strips(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Itera
         j, distance = (values[: count.sum()] for values in found)
         yield Block(count, j, distance, distance)
         first += len(count)
+
+
+def _strips(X: np.ndarray, origin: np.ndarray, width: np.ndarray, strides: list[int]) -> np.ndarray:
+    """Return the number of each point's strip. Clipping keeps neighbours in neighbouring strips."""
+    strip = np.zeros(len(X), np.int64)
+    for axis, stride in enumerate(strides, 1):
+        place = (X[:, axis] - origin[axis]) / width[axis]
+        strip += np.floor(place.clip(-_MAX_STRIP, _MAX_STRIP)).astype(np.int64) * stride
+    return strip
