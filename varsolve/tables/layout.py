@@ -51,15 +51,8 @@ class Layout:
         notes = [f"Skipped as a title: row {checks.listed(titles)}."] if titles else []
         notes += ["The file has no header."] if header is None else []
         span = max(width, *map(len, rows[start:]))
-        return cls(
-            header and header[:width],
-            start,
-            width,
-            span,
-            body,
-            [k for k in numeric if k < width],
-            tuple(notes),
-        )
+        numeric = [k for k in numeric if k < width]
+        return cls(header and header[:width], start, width, span, body, numeric, tuple(notes))
 
     @property
     def row_length(self) -> float:
