@@ -4,7 +4,6 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from varsolve import checks
 from varsolve.discretize import Model
 from varsolve.errors import InputError
 from varsolve.problem import Problem
@@ -43,7 +42,7 @@ def score(
     if settings.get("hypothesis") is not None:
         raise InputError("score compares with all classifiers; solve with the hypothesis, and score that solution")
     setup = set_up(problem, **settings)
-    meter, subject = Meter(problem, setup.request, checks.number(effort, "effort")), as_subject(classifier, problem)
+    meter, subject = Meter(problem, setup.request, effort), as_subject(classifier, problem)
     meter.criterion.require_scores(subject)
     tested = None if test is None else held_out(problem, classifier, test, effort=effort, **settings)
     optimum, model = setup.solve()
@@ -66,7 +65,7 @@ def held_out(problem: Problem, classifier: Any, test: Problem, *, effort: float 
     ):
         raise InputError("test must have the problem's classes, features and units; make it with problem.with_rows")
     test = replace(test, ball=problem.ball, kernel=problem.kernel)
-    return Meter(test, request, checks.number(effort, "effort")).of(as_subject(classifier, problem), fitted=problem)
+    return Meter(test, request, effort).of(as_subject(classifier, problem), fitted=problem)
 
 
 def _of_solution(given: Any, optimum: Solution, model: Model, meter: Meter) -> Risk | None:

@@ -109,7 +109,8 @@ class Cloud:
         """Return the costs of these rows from nodes in their balls."""
         d, rng = self.X.shape[1], np.random.default_rng(0)
         count = math.ceil(effort * np.clip(_TOTAL / len(rows) / max(d / 16, 1), _FEWEST, _MOST))
-        z, weight = ball_nodes(d, self.ball.norm, self.kernel, max(count, 16), rim(self.ball, self.X))
+        count = max(min(count, 4 * _NUMBERS // d), 16)
+        z, weight = ball_nodes(d, self.ball.norm, self.kernel, count, rim(self.ball, self.X))
         cost = np.empty(len(rows))
         for block in np.array_split(np.arange(len(rows)), min(1 + len(rows) * z.size // _NUMBERS, len(rows))):
             log.info("sampling the balls: %d of %d", block[0], len(rows))

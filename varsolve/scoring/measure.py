@@ -7,6 +7,7 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.discretize import Model, Request, needs_cells
+from varsolve.errors import LimitError
 from varsolve.functionals.placement import needs_nodes, sampled
 from varsolve.problem import Problem
 from varsolve.psi import Adversarial
@@ -16,6 +17,8 @@ from varsolve.scoring.result import Risk
 from varsolve.scoring.subject import Subject
 from varsolve.solution import Solution
 
+MAX_EFFORT = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Meter:
@@ -24,6 +27,10 @@ class Meter:
     problem: Problem
     request: Request
     effort: float
+
+    def __post_init__(self) -> None:
+        if checks.number(self.effort, "effort") > MAX_EFFORT:
+            raise LimitError(f"effort is {self.effort:g}, past the limit of {MAX_EFFORT}")
 
     @property
     def criterion(self) -> Criterion:
@@ -56,7 +63,7 @@ class Meter:
         if optimum and optimum.attack and cloud.support_only and nodes and not subject.rule:
             side, point, site, _ = optimum.attack.moves()
             row = np.cumsum(atoms.mass > 0).reshape(2, -1)[side, point] - 1
-            hints = row, optimum.attack.place(point, site, np.random.default_rng(0))[1]
+            hints = row, optimum.attack.place(point, site, np.random.default_rng(0), side)[1]
         *costs, how = cloud.costs(subject, landmarks, hints, self.effort)
         totals = np.zeros((2, *atoms.mass.shape))
         totals[:, label, atom] = atoms.mass[label, atom] / checks.total(atoms.mass) * np.array(costs)
