@@ -2,7 +2,9 @@
 
 import sys
 from dataclasses import replace
+from importlib import import_module
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,10 +28,13 @@ def as_subject(classifier: Any, problem: Problem) -> Subject:
     if isinstance(classifier, tuple | list):
         return _rule(classifier, inputs)
     if isinstance(classifier, str | PathLike):
-        from varsolve.training import load_model  # says how to install torch  # isort: skip
+        try:
+            import_module("varsolve.training")
+        except ModuleNotFoundError as error:  # which names the extra
+            raise InputError(error) from None
         from varsolve.scoring.networks import of_run
 
-        return of_run(load_model(classifier), classifier, inputs)
+        return of_run(Path(classifier), inputs)
     if (torch := sys.modules.get("torch")) and isinstance(classifier, torch.nn.Module):
         from varsolve.scoring.networks import of_module
 

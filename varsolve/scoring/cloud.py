@@ -67,7 +67,7 @@ class Cloud:
             return cost, own, "searched"
         if len(rows):
             cost[rows] = self._sampled(subject, rows, own[rows], effort)
-        return cost, own, "sampled"
+        return cost, own, "searched" if criterion.objective.psi.sees_only_support else "sampled"
 
     def _single(self, subject: Subject, X: np.ndarray, label: np.ndarray) -> np.ndarray:
         return self.criterion.single(self.criterion.values(subject, X), label)

@@ -38,22 +38,21 @@ class Meter:
 
     def on_own_sites(self, model: Model, f: np.ndarray) -> Risk:
         """Return the risk of scores on the sites of the problem's model."""
-        return self._risk(*self.criterion.on_sites(model.problem, f), "sampled" if model.sampled else "exact")
+        how = "sampled" if model.sampled else "mesh" if self.problem.densities else "exact"
+        return self._risk(*self.criterion.on_sites(model.problem, f), how)
 
     def of(self, subject: Subject, optimum: Solution | None = None, fitted: Problem | None = None) -> Risk:
         """Return a subject's risk. A search also tries the attack of the `optimum`, and heads for `fitted` rows."""
+        problem, psi, nodes = self.problem, self.request.objective.psi, needs_nodes(self.problem)
         self.criterion.require_scores(subject)
-        problem, psi = self.problem, self.request.objective.psi
-        adversarial, nodes = isinstance(psi, Adversarial), needs_nodes(problem)
-        if problem.densities or problem.atoms is None or (nodes and problem.kernel.on_data and not adversarial):
-            discrete, points = sampled(
-                problem, replace(self.request, mesh=None, cells_per_eps=None) if nodes else self.request
-            )
-            how = "mesh" if problem.densities else "sampled" if nodes else "exact"
-            return self._risk(*self.criterion.on_sites(discrete, self.criterion.values(subject, points)), how)
+        if problem.densities or problem.space:
+            return self._on_sampled_sites(subject, self.request, "mesh" if problem.densities else "exact")
+        if nodes and problem.kernel.on_data and not isinstance(psi, Adversarial):
+            request = replace(self.request, mesh=None, cells_per_eps=None)  # they are meant for the optimum
+            return self._on_sampled_sites(subject, request, "searched" if psi.sees_only_support else "sampled")
 
-        assert problem.ball is not None
-        atoms, ball = problem.atoms, replace(problem.ball, closed=problem.ball.closed and adversarial)
+        assert problem.atoms is not None and problem.ball is not None
+        atoms, ball = problem.atoms, replace(problem.ball, closed=problem.ball.closed and isinstance(psi, Adversarial))
         label, atom = np.nonzero(atoms.mass)
         cloud = Cloud(
             atoms.points[atom], label > 0, ball, problem.kernel, self.criterion, not needs_cells(problem, psi)
@@ -68,6 +67,10 @@ class Meter:
         totals = np.zeros((2, *atoms.mass.shape))
         totals[:, label, atom] = atoms.mass[label, atom] / checks.total(atoms.mass) * np.array(costs)
         return self._risk(totals[0], totals[1], how)
+
+    def _on_sampled_sites(self, subject: Subject, request: Request, how: str) -> Risk:
+        discrete, points = sampled(self.problem, request)
+        return self._risk(*self.criterion.on_sites(discrete, self.criterion.values(subject, points)), how)
 
     def _risk(self, cost: np.ndarray, own: np.ndarray, how: str) -> Risk:
         """Return the record, given Σ mass·cost and Σ mass·ℓ(x) for each class and site. Atoms come first in those."""

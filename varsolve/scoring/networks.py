@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from varsolve.hypotheses import logits
 from varsolve.scoring.inputs import Inputs
 from varsolve.scoring.subject import Subject, class_order, one_each
 from varsolve.training.passes import evaluating, like, pass_size
+from varsolve.training.results import load_model
 from varsolve.training.run import Run
 from varsolve.training.standard import STANDARD
 
@@ -52,12 +52,12 @@ def of_module(module: nn.Module, inputs: Inputs, name: str | None = None) -> Sub
     return Subject.of_scores(name, scores, log_odds=ending in logits.TO_LOGITS, gradient=gradient)
 
 
-def of_run(module: nn.Module, folder: str | PathLike[str], inputs: Inputs) -> Subject:
+def of_run(folder: Path, inputs: Inputs) -> Subject:
     """Return a run's network, which takes the problem's rows as its training took them from a file.
 
     A network for pixels clamps its input to [0, 1], as its perturbations were clamped.
     """
-    record = Run(Path(folder)).record()
+    record = Run(folder).record()
     shape, classes = tuple(record.data["shape"]), record.data["classes"]
     if len(classes) != 2:
         raise InputError(f"{folder} has {len(classes)} classes, and score takes two; train with --classes A,B")
@@ -67,7 +67,7 @@ def of_run(module: nn.Module, folder: str | PathLike[str], inputs: Inputs) -> Su
         classes = [standard.classes.index(name) for name in classes]
     sign, top = class_order(classes, inputs.classes), _top(inputs, folder) if record.settings.clamp else None
     channels_last = len(shape) == 3 and shape != inputs.shape == (*shape[1:], shape[0])
-    network = _Run(module, shape, channels_last, top, sign)
+    network = _Run(load_model(folder), shape, channels_last, top, sign)
     subject = of_module(network, inputs, f"the run {folder}")
     if top is None:
         return subject
@@ -75,7 +75,7 @@ def of_run(module: nn.Module, folder: str | PathLike[str], inputs: Inputs) -> Su
     return replace(subject, bounds=(-inputs.centre / inputs.scale, (top - inputs.centre) / inputs.scale), notes=notes)
 
 
-def _top(inputs: Inputs, folder: str | PathLike[str]) -> float:
+def _top(inputs: Inputs, folder: Path) -> float:
     """Return the value of a white pixel in the problem's rows."""
     atoms = inputs.problem.atoms
     pixels = inputs.raw(atoms.points if atoms else inputs.probes)

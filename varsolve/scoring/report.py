@@ -1,5 +1,7 @@
 """A score in plain words."""
 
+import math
+
 from varsolve import checks
 from varsolve.report import rows_line, settings_line, source_lines, wrapped
 from varsolve.scoring.result import Risk, Score
@@ -30,7 +32,7 @@ def describe(score: Score) -> str:
             _row("standard risk", score.standard_risk, "without perturbations"),
         ],
         held_out_lines(score.test),
-        wrapped([*_lost(score), *score.notes, *best.notes]),
+        wrapped([*_lost(score), *_infinite(score), *score.notes, *best.notes]),
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
 
@@ -45,11 +47,16 @@ def held_out_lines(test: Risk | None) -> list[str]:
         f"  {'95% interval':<15}{low:.4f} to {high:.4f}",
         f"  {'held-out rows':<15}{rows_line(test.origin) if test.origin else len(test.rows)}",
         "The optimum is that of the fitted rows, so it is optimistic for new ones.",
+        *_infinite(test),
     ]
 
 
 def _row(name: str, value: float, note: str) -> str:
     return f"  {name:<15}{value:<9.6f} {note}"
+
+
+def _infinite(risk: Risk) -> list[str]:
+    return ["The risk is infinite because the classifier is certain, and wrong, in some ball."] if risk.risk == math.inf else []
 
 
 def _lost(score: Score) -> list[str]:
