@@ -38,8 +38,10 @@ class Balls:
         scores = self.subject.scores(points) if self.subject.scores else self.subject.labels(points) - 0.5
         scores = np.where(scores == 0, -1e-300, np.clip(scores, -_LARGE, _LARGE))  # a tie goes to class 0
         margins = self.sign[rows, None] * scores.reshape(moves.shape[:2])
-        inside = np.where(self.length(moves) <= self.radius * (1 + 1e-12), margins, np.inf)
-        least, pick = inside.min(axis=1), inside.argmin(axis=1)
+        length = self.length(moves)
+        inside = np.where(length <= self.radius * (1 + 1e-12), margins, np.inf)
+        least = inside.min(axis=1)
+        pick = np.where(inside == least[:, None], length, np.inf).argmin(axis=1)  # the shortest leaves most room
         worse = np.flatnonzero((least <= self.margin[rows]) & (least < np.inf))
         self.move[rows[worse]], self.margin[rows[worse]] = moves[worse, pick[worse]], least[worse]
         return margins

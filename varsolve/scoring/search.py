@@ -52,7 +52,8 @@ class Search:
                 rounds = math.ceil(self.effort * (6 + 2 * math.log2(X.shape[1])))
                 _scatter(balls, self.effort, rng)
                 if self.subject.scores:
-                    _probe(balls, rounds, rng)
+                    _probe(balls, math.ceil(rounds / 2), rng)
+                    _edit(balls, math.ceil(rounds * min(X.shape[1] / 4, 5)), rng)
                 _walk(balls, towards, rounds, rng)
             worst[block] += balls.move
         rival = self.landmarks[rivals[:, 0]]
@@ -103,16 +104,25 @@ def _descend(balls: Balls, steps: int, rng: np.random.Generator) -> None:
 
 
 def _probe(balls: Balls, rounds: int, rng: np.random.Generator) -> None:
-    """Lower the scores without a gradient: along a slope from differences, and by changing a few coordinates."""
+    """Lower smooth scores along a slope that is estimated from differences."""
     direction, shares = np.zeros_like(balls.move), 0.5 ** np.arange(4)[:, None]
     for width in np.geomspace(0.5, 0.02, rounds):
         rows = balls.open
         direction[rows] = direction[rows] / 2 + _downhill(balls, rows, balls.move[rows], width * balls.radius, rng)
         best = balls.move[rows, None]
         ahead = best + shares * (balls.farthest(rows, direction[rows])[:, None] - best)
-        changed = best + _few(np.ones_like(best), rng) * balls.radius * rng.normal(size=(len(rows), _EDITS, 1))
-        moves = balls.to_rim(ahead), _shared(balls, rows, direction[rows]), changed.clip(-balls.radius, balls.radius)
-        balls.attempt(rows, np.hstack(moves))
+        balls.attempt(rows, np.hstack([balls.to_rim(ahead), _shared(balls, rows, direction[rows])]))
+
+
+def _edit(balls: Balls, rounds: int, rng: np.random.Generator) -> None:
+    """Lower scores that come in steps, as a forest's do: draw a few coordinates anew, or shrink some to make room."""
+    for _ in range(rounds):
+        rows = balls.open
+        best = balls.move[rows, None]
+        drawn = balls.radius * rng.normal(size=(_EDITS, best.shape[2])) / 4
+        drawn = balls.radius * np.sign(drawn) if balls.norm == math.inf else drawn
+        moves = np.where(_few(np.ones_like(best), np.geomspace(0.01, 0.1, _EDITS), rng), drawn, best)
+        balls.attempt(rows, moves if balls.norm == math.inf else np.hstack([moves, _shrunk(best, rng)]))
 
 
 def _walk(balls: Balls, towards: np.ndarray, rounds: int, rng: np.random.Generator) -> None:
@@ -130,9 +140,8 @@ def _walk(balls: Balls, towards: np.ndarray, rounds: int, rng: np.random.Generat
         normal = 0.9 * normal + _downhill(balls, rows, edge, distance / 16, rng)
         across = np.hstack([balls.farthest(rows, normal)[:, None], _shared(balls, rows, normal)])
         turned = [here + share * (across * distance[:, None] / balls.radius - here) for share in (1, 1 / 2, 1 / 8)]
-        undone = here * (1 - _few(abs(here), rng) * rng.uniform(0, 4, (len(rows), _EDITS, 1)).clip(0, 1))
         top = 0.9 * abs(here).max(axis=2, keepdims=True)
-        edge = _first_wrong(balls, rows, np.hstack([*turned, undone, here.clip(-top, top)]), edge)
+        edge = _first_wrong(balls, rows, np.hstack([*turned, _shrunk(here, rng), here.clip(-top, top)]), edge)
         balls.attempt(rows, np.hstack([edge[:, None], across]))
 
 
@@ -170,11 +179,16 @@ def _downhill(
     return -_unit(np.arcsinh(balls.margins(rows, move[:, None] + offsets)) @ probes)
 
 
-def _few(weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return masks (rows, edits, d) that pick from one to most of the coordinates whose weight is not negligible."""
-    draw = np.where(weight > weight.max(axis=2, keepdims=True) / 100, rng.random((_EDITS, weight.shape[2])), 1)
-    share = np.linspace(-0.25, 0.75, _EDITS)[:, None]
-    return draw <= np.maximum(draw.min(axis=2, keepdims=True), share)
+def _shrunk(move: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return edits of moves (rows, 1, d), in which from one to most of the coordinates are shortened or undone."""
+    factor = rng.uniform(-1, 1, (len(move), _EDITS, 1)).clip(0)
+    return np.where(_few(abs(move), np.linspace(-0.25, 0.75, _EDITS), rng), factor * move, move)
+
+
+def _few(weight: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a mask for each row and share, of at least one coordinate among those whose weight is not negligible."""
+    draw = np.where(weight > weight.max(axis=2, keepdims=True) / 100, rng.random((len(shares), weight.shape[2])), 1)
+    return draw <= np.maximum(draw.min(axis=2, keepdims=True), shares[:, None])
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
