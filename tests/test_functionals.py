@@ -195,3 +195,10 @@ def test_too_many_dimensions_or_nodes_are_refused():
         vs.r_adv(vs.Problem.from_points(np.eye(4), [0, 0, 1, 1], eps=1), right)
     with pytest.raises(vs.LimitError, match="cells_per_eps"):
         vs.r_psi(TWO_POINTS, right, cells_per_eps=1e7)
+
+
+def test_a_function_takes_raw_units_and_a_solution_must_share_the_problems():
+    raw, scaled = (vs.Problem.from_points([100, 140], [0, 1], eps=0.5, standardize=flag) for flag in (False, True))
+    assert vs.r_psi(scaled, lambda x: x > 105, psi="linear") == pytest.approx(0.125, abs=1e-4)
+    with pytest.raises(vs.InputError, match="standardised differently"):
+        vs.r_adv(raw, vs.solve(scaled))

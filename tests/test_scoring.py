@@ -291,6 +291,22 @@ def test_repeated_rows_are_each_named_and_counted():
     assert (result.risk, result.optimum) == pytest.approx((4 / 6, 1 / 6))
 
 
+def test_a_solution_for_two_images_loses_the_held_out_ones_near_their_bisector():
+    X, y, w = blobs(100)
+    fitted = vs.Problem.from_points([-w, w], [0, 1], eps=0.5)
+    result = held_out(fitted, vs.solve(fitted, psi="adversarial"), fitted.with_rows(X, y), psi="adversarial")
+    assert sorted(result.lost_rows) == np.flatnonzero((2 * y - 1) * (X @ w) < 0.5).tolist()
+
+
+def test_the_held_out_risk_of_a_solution_is_that_of_its_predictions():
+    X, y, _ = blobs(2)
+    fitted = vs.Problem.from_points(X[:30], y[:30], eps=0.4)
+    solution, z = vs.solve(fitted, p=0.5, cells_per_eps=4), 0.4 * oracles.ball_nodes(2, 2, 4000)
+    expected = oracles.real_risk(solution.predict, X[30:], y[30:], np.ones(30), z, oracles.cvar(0.5))
+    result = held_out(fitted, solution, fitted.with_rows(X[30:], y[30:]), p=0.5, effort=0.2)
+    assert result.risk == pytest.approx(expected, abs=5e-3)
+
+
 def test_the_held_out_intervals_are_wilsons_and_students():
     X, y, w = blobs(3, n=200)
     fitted = vs.Problem.from_points(X[:100], y[:100], eps=0.5)

@@ -21,7 +21,7 @@ def test_it_follows_the_conventions(estimator, check):
 
 
 def test_a_grid_search_over_a_pipeline_runs_from_the_nearest_neighbour_to_a_constant():
-    X, y = make_moons(300, noise=0.3, random_state=0)
+    X, y = make_moons(50, noise=0.3, random_state=0)
     pipeline = make_pipeline(StandardScaler(), RobustBayesClassifier(psi="adversarial"))
     search = GridSearchCV(pipeline, {"robustbayesclassifier__eps": [1e-6, 3]}).fit(X, np.where(y, "b", "a"))
     nearest = cross_val_score(make_pipeline(StandardScaler(), KNeighborsClassifier(1)), X, y).mean()

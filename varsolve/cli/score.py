@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +22,6 @@ def register(commands: Any) -> None:
     add("--run", dest="network", type=Path, metavar="DIR", help="a two-class run of `varsolve net train`")
     add("--linear", type=_rule, metavar="W1,...,Wd,B", help="class 1 where w.x + b > 0, in the data's raw units")
     score.add_argument("--json", action="store_true", help="print one JSON object instead of the summary")
-    # Otherwise argparse takes -1,2,0 for a flag.
-    score._negative_number_matcher = re.compile(r"-\.?\d")
 
 
 def _rule(text: str) -> tuple[list[float], float]:

@@ -22,6 +22,7 @@ def place(problem: Problem, classifier: Any, request: Request, hard: bool) -> tu
         discrete, values = _solution(problem, classifier, request, hard)
     elif callable(classifier) or np.isscalar(classifier):
         discrete, points = sampled(problem, request)
+        points = problem.origin.raw(points) if problem.origin else points
         values = classifier(points.copy()) if callable(classifier) else classifier
     else:
         discrete, values = _array(problem, checks.finite(classifier, "the classifier"), request)
@@ -85,6 +86,9 @@ def _solution(problem: Problem, solution: Solution, request: Request, hard: bool
         raise InputError(
             f"the solution has the classes {solution.classes}, and the problem has them the other way round"
         )
+    units = [(origin.centre, origin.scale) if origin else (None, None) for origin in (solution.origin, problem.origin)]
+    if not all(map(np.array_equal, *units)):
+        raise InputError("the solution and the problem are standardised differently; `score` converts between them")
     if member := solution.classifier:  # of a hypothesis class, so it has values between its sites too
         discrete, points = sampled(problem, request)
         return discrete, member.scores(points) > 0 if hard else member.soft(points)

@@ -56,7 +56,11 @@ def _row(name: str, value: float, note: str) -> str:
 
 
 def _infinite(risk: Risk) -> list[str]:
-    return ["The risk is infinite because the classifier is certain, and wrong, in some ball."] if risk.risk == math.inf else []
+    return (
+        ["The risk is infinite because the classifier is certain, and wrong, in some ball."]
+        if risk.risk == math.inf
+        else []
+    )
 
 
 def _lost(score: Score) -> list[str]:
