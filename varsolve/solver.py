@@ -20,6 +20,7 @@ from varsolve.hypotheses.base import Classifier, as_hypothesis
 from varsolve.limits import Limits
 from varsolve.losses import ConvexLoss, as_loss
 from varsolve.maximum import minimise_maximum
+from varsolve.minimise import minimise
 from varsolve.objective import Objective
 from varsolve.outcome import Bound, Outcome
 from varsolve.problem import Problem
@@ -141,7 +142,7 @@ class Setup:
             assert isinstance(self.engine, Cvxpy)
             best, attack, free = minimise_maximum(task, self.engine)
             return Outcome(model, model.problem.sites, best.f > 0, best.f > 0, free, Bound.of(attack), [], best)
-        answer, found, attack = model.minimised(task, self.engine)
+        answer, found, attack = minimise(task, model.method(self.engine))
         values, sites = model.classifier(found)
         levels = task.levels(values, attack) if task.loss else None
         labels = levels.f > 0 if levels else values

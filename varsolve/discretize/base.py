@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from varsolve.certificate import Attack
-from varsolve.engines.base import Answer, Method, Task
+from varsolve.engines.base import Method, Task
 from varsolve.limits import Limits
 from varsolve.losses import Loss
-from varsolve.minimise import minimise
 from varsolve.objective import Discrete, Objective
 from varsolve.sites import Sites
 
@@ -61,9 +60,9 @@ class Model:
         """Sentences for the summary, on what the user may not have meant."""
         return ()
 
-    def minimised(self, task: Task, engine: Method) -> tuple[Answer, np.ndarray, Attack]:
-        """Return what `minimise` does. A model that had to be solved to be made needs no engine."""
-        return minimise(task, engine)
+    def method(self, engine: Method) -> Method:
+        """Return the engine, or what gives the answer in its place if making the model took solving it."""
+        return engine
 
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         """Return how far the continuum optimum may lie from the discrete one, and whether that is proved."""

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from varsolve import checks
 from varsolve.atoms import Atoms
-from varsolve.certificate import ArcPlan, Attack, certify
+from varsolve.certificate import ArcPlan
 from varsolve.clouds import Cloud
 from varsolve.discretize.base import Model, Request
 from varsolve.engines.base import Answer, Method, Task
@@ -31,6 +31,22 @@ def close_pairs(A: np.ndarray, B: np.ndarray, ball: Ball, limits: Limits) -> tup
 
 
 @dataclass(frozen=True, eq=False)
+class _Known(Method):
+    """The log-odds on each site, and the share of its mass that an atom of each class sends there, shape (2, n)."""
+
+    logit: np.ndarray
+    sent: np.ndarray
+    name = "cut"
+
+    def __call__(self, task: Task) -> Answer:
+        return replace(self.levels(task), u=(self.logit > 0).astype(float))
+
+    def levels(self, task: Task) -> Answer:
+        plans = [ArcPlan(self.sent[rows.label].take(rows.stored().matrix.indices)) for rows in task.form]
+        return Answer(self.logit, plans, np.zeros(len(self.logit), bool))
+
+
+@dataclass(frozen=True, eq=False)
 class _Conflicts(Model):
     cloud: Cloud
     graph: Graph
@@ -42,16 +58,12 @@ class _Conflicts(Model):
 
 @dataclass(frozen=True, eq=False)
 class _Solved(_Conflicts):
-    """Its optimum is the cloud's. Of its minimisers, only `logit` is sure to respect the other conflicts."""
+    """Its optimum is the cloud's. Of its minimisers, only the `known` one is sure to respect the other conflicts."""
 
-    logit: np.ndarray
-    sent: np.ndarray  # (2, n) the share of its mass that an atom of each class sends to each site that it reaches
+    known: _Known
 
-    def minimised(self, task: Task, engine: Method) -> tuple[Answer, np.ndarray, Attack]:
-        plans = [ArcPlan(self.sent[rows.label].take(rows.stored().matrix.indices)) for rows in task.form]
-        values = self.logit if task.loss else self.logit > 0
-        answer = Answer(values.astype(float), plans, np.zeros(len(values), bool))
-        return answer, values, certify(task.form, plans, len(values))
+    def method(self, engine: Method) -> Method:
+        return self.known
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,4 +100,6 @@ def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None
         return _AllPairs(cloud.problem(pairs, sites), cloud, graph, ball, pairs)
     level, pairs, share = cloud.optimum(graph, nested=request.loss is not None)
     logit, sites = cloud.classifier(ball, level, pairs)
-    return _Solved(cloud.problem(pairs, sites), cloud, graph, logit, np.concatenate([np.zeros((2, n)), share], axis=1))
+    return _Solved(
+        cloud.problem(pairs, sites), cloud, graph, _Known(logit, np.concatenate([np.zeros((2, n)), share], axis=1))
+    )
