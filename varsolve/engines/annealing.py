@@ -9,9 +9,8 @@ one in that order, which makes the plateaus of η̂ flat again.
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
@@ -25,15 +24,15 @@ from varsolve.rows import reach
 
 log = logging.getLogger(__name__)
 
-_FIRST_SHARPNESS, _FIRST_STAGE, _MOST_PER_STAGE = 0.5, 40.0, 30.0
+_FIRST_SHARPNESS, _FIRST_STAGE, _MOST_PER_STAGE = 0.25, 40.0, 30.0
 _PACE = 35  # with r = L^(1/5), a stage takes this many times r·Δr sweeps
 _SINGLE_PRECISION = 3000.0  # the L up to which float32 resolves the ramp
 _TRIM_EVERY = 16
-_LONGEST_STEP = 0.2
+_LONGEST_STEP, _TOP_SPEED = 0.2, 0.5  # in half-widths of the ramp
 _LARGEST_LOGIT = 40.0
 _DEAD_ZONE = 30.0
 _KINK_SHARPNESS = 400.0  # below this L, the dead zone has not done its work
-_STAGES_FOR_KINKED, _STAGES_FOR_SMOOTH = 3, 5  # the most that are run for other losses than the task's own
+_STAGES, _PATCHED_STAGE = 4, 3  # of one run; from that stage on, a max-flow may help a loss with a kink
 _FULL, _INFINITE, _ABSENT = 1e8, 1e9, 1e10  # potentials that stay put, each far beyond the last
 _TINY = 1e-30
 
@@ -57,7 +56,7 @@ class _Motion:
 
     def coast(self, momentum: float) -> np.ndarray:
         """Return the move that the past steps call for."""
-        self.velocity = np.clip(momentum * self.velocity, -_LONGEST_STEP, _LONGEST_STEP)
+        self.velocity = np.clip(momentum * self.velocity, -_TOP_SPEED, _TOP_SPEED)
         return self.velocity
 
     def push(self, step: np.ndarray) -> np.ndarray:
@@ -100,27 +99,29 @@ class _Scale:
 
 
 class _Annealer:
-    """Smoothed flows, and the sweeps that sharpen them."""
+    """Smoothed flows, and the sweeps that sharpen them, `slowness` times as many as usual."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, slowness: int) -> None:
         flows = self.flows = Smoothed(task.form, task.problem.n_sites)
-        self.scale, self.sweeps = _Scale(_FIRST_SHARPNESS), 0
-        reached = reach(task.form, len(flows.level), NEGLIGIBLE) > 0
-        contested = reached[0] & reached[1]  # any other site is infinitely good for the one class that reaches it
-        self.reached = reached[0] | reached[1]
-        flows.level[:] = np.where(contested, 0, np.where(reached[1], _INFINITE, -_INFINITE))
+        self.scale, self.slowness, self.sweeps = _Scale(_FIRST_SHARPNESS), slowness, 0
+        reached = reach(task.form, len(flows.level), NEGLIGIBLE)
+        contested, self.reached = reached.min(axis=0) > 0, reached.max(axis=0) > 0
+        start = self.scale.level(log_odds(*reached @ contested))  # from equal potentials, the rows start out fitted
+        # A site that one class alone reaches is infinitely good for it.
+        flows.level[:] = np.where(contested, start, np.where(reached[1], _INFINITE, -_INFINITE))
         self.motions = [_Motion(contested)]
         for rows, mass, potential in zip(flows.form, flows.mass, flows.potential, strict=True):
             choosing = (mass > 0) & (rows.gather(contested) > 1)  # any other row fills its arcs to contested sites
-            potential[~choosing] = rows.sign * np.where(mass > 0, _FULL, -_ABSENT)[~choosing]
+            potential[:] = np.where(choosing, start, rows.sign * np.where(mass > 0, _FULL, -_ABSENT))
             self.motions.append(_Motion(choosing))
 
-    def anneal(self, sharpness: float, settling: int) -> None:
-        """Raise L to `sharpness`, more and more slowly, and then sweep `settling` times more."""
+    def anneal(self, sharpness: float) -> None:
+        """Raise L to `sharpness` more and more slowly, and then let the flows settle, for longer in each stage."""
+        settling = self.sweeps and max(self.sweeps // 4, 32)
         if sharpness > _SINGLE_PRECISION:
             self.flows = self.flows.precise()
         start, stop = self.scale.sharpness**0.2, sharpness**0.2
-        angles = np.linspace(0, np.pi / 2, math.ceil(_PACE * stop * (stop - start)) + 1)[1:]
+        angles = np.linspace(0, np.pi / 2, math.ceil(self.slowness * _PACE * stop * (stop - start)) + 1)[1:]
         for root in np.r_[start + (stop - start) * np.sin(angles), np.full(settling, stop)].tolist():
             self._sweep(_Scale(root**5))
 
@@ -190,22 +191,37 @@ def _judged(task: Task, annealer: _Annealer, guess: np.ndarray, patch: bool) -> 
     return logit, proof
 
 
-def anneal_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
-    """Return the best logit and attack within about this many sweeps, and their gap under the task's loss."""
-    annealer, tol, found = _Annealer(task), 0.99 * task.tol, []
-    reached = reach(task.form, task.problem.n_sites)
-    guess, sharpness, settling, enough = log_odds(*reached), _FIRST_STAGE, 0, np.inf
-    for stage in count(1):
-        annealer.anneal(sharpness, settling)
-        found.append(_judged(task, annealer, guess, patch=stage >= _STAGES_FOR_KINKED))
-        logit, proof = min(found, key=lambda pair: pair[1].shortfall(tol))
-        found = [(logit, proof)]
+def _stages(task: Task, annealer: _Annealer, guess: np.ndarray) -> Iterator[tuple[np.ndarray, _Proof]]:
+    """Yield the logit and proof of each stage of one run. The law gap ~ 1/L² tells how far the next must go."""
+    sharpness, enough = _FIRST_STAGE, np.inf
+    for stage in range(1, _STAGES + 1):
+        annealer.anneal(sharpness)
+        logit, proof = _judged(task, annealer, guess, patch=stage >= _PATCHED_STAGE)
         log.info("%s sites: %d sweeps, gap %.1e", f"{len(logit):,}", annealer.sweeps, proof.own)
-        wanted = max(_STAGES_FOR_SMOOTH * (proof.smooth > tol), _STAGES_FOR_KINKED * (proof.kinked > tol))
-        if (proof.own <= tol and stage >= wanted) or annealer.sweeps >= sweeps:
-            break
-        enough = min(enough, sharpness * math.sqrt(max(2 * proof.smooth / tol, 1)))  # by the law 1/L²
-        aim = max(enough, 1.3 * sharpness, _KINK_SHARPNESS * (proof.kinked > tol))
-        sharpness, settling = min(aim, _MOST_PER_STAGE * sharpness), max(annealer.sweeps // 4, 32)
-    logit = task.problem.extended(np.where(np.isinf(guess), guess, logit), reached.sum(axis=0) == 0)
-    return Answer(logit, proof.plans, task.unreached), proof.own
+        yield logit, proof
+        if stage >= _PATCHED_STAGE and max(proof.own, proof.smooth) <= task.tol:
+            return
+        enough = min(enough, sharpness * math.sqrt(max(2 * proof.smooth / task.tol, 1)))
+        aim = max(enough, 1.3 * sharpness, _KINK_SHARPNESS * (proof.kinked > task.tol))
+        sharpness = min(aim, _MOST_PER_STAGE * sharpness)
+
+
+def anneal_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
+    """Return the best logit and attack within about this many sweeps, and their gap under the task's loss.
+
+    A run aims at all named losses. If it misses the task's own, some flows froze too soon, and a slower run follows.
+    """
+    found: list[tuple[np.ndarray, _Proof]] = []
+    reached, slowness = reach(task.form, task.problem.n_sites), 1
+    guess = log_odds(*reached)  # the logit if every arc were full
+    while True:
+        annealer = _Annealer(task, slowness)
+        for result in _stages(task, annealer, guess):
+            found = [min([*found, result], key=lambda pair: pair[1].shortfall(task.tol))]
+            logit, proof = found[0]
+            if max(proof.shortfall(task.tol)) <= task.tol or annealer.sweeps >= sweeps:
+                break
+        sweeps, slowness = sweeps - annealer.sweeps, 3 * slowness
+        if proof.own <= task.tol or sweeps < annealer.sweeps:
+            logit = task.problem.extended(np.where(np.isinf(guess), guess, logit), reached.sum(axis=0) == 0)
+            return Answer(logit, proof.plans, task.unreached), proof.own
