@@ -24,7 +24,8 @@ from varsolve.rows import reach
 
 log = logging.getLogger(__name__)
 
-_FIRST_SHARPNESS, _FIRST_STAGE, _MOST_PER_STAGE = 0.25, 40.0, 30.0
+_FIRST_SHARPNESS, _FIRST_STAGE, _SHARPEST = 0.25, 40.0, 1e5  # L at the start, after one stage, and at most
+_MOST_PER_STAGE = 30.0  # the factor by which L may rise
 _PACE = 35  # with r = L^(1/5), a stage takes this many times r·Δr sweeps
 _SINGLE_PRECISION = 3000.0  # the L up to which float32 resolves the ramp
 _TRIM_EVERY = 16
@@ -185,8 +186,8 @@ def _judged(task: Task, annealer: _Annealer, guess: np.ndarray, patch: bool) -> 
     proof = _Proof.of(task, logit, exposed, flows.plans())
     if patch and proof.smooth <= task.tol < proof.kinked:
         # On a plateau at η̂ = ½ the classes must cancel site by site, which a max-flow achieves sooner than sweeps.
-        most = min(task.limits.share(arcs=2), task.arcs * 2, MOST_ARCS * (10 if proof.own > task.tol else 1))
-        if patched := Patcher(flows).smallest(task.tol / 4, logit > 0, int(most) // 729 + 1, int(most)):
+        most = int(min(task.limits.share(arcs=2), MOST_ARCS * (10 if proof.own > task.tol else 1)))
+        if patched := Patcher(flows).smallest(task.tol / 4, logit > 0, most // 500 + 1, most):
             proof = min(proof, _Proof.of(task, logit, exposed, patched[1]), key=lambda p: p.shortfall(task.tol))
     return logit, proof
 
@@ -203,7 +204,7 @@ def _stages(task: Task, annealer: _Annealer, guess: np.ndarray) -> Iterator[tupl
             return
         enough = min(enough, sharpness * math.sqrt(max(2 * proof.smooth / task.tol, 1)))
         aim = max(enough, 1.3 * sharpness, _KINK_SHARPNESS * (proof.kinked > task.tol))
-        sharpness = min(aim, _MOST_PER_STAGE * sharpness)
+        sharpness = min(aim, _MOST_PER_STAGE * sharpness, _SHARPEST)
 
 
 def anneal_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
