@@ -41,11 +41,16 @@ def mesh(**ball):
 CASES = {
     "cloud": (cloud(60, 6, eps=1.1), {"psi": "adversarial"}),
     "cloud, logistic": (cloud(60, 6, eps=0.7, norm="inf"), {"psi": "adversarial", "loss": "logistic"}),
+    "cells on a line": (cloud(30, 1, eps=0.1), {"p": 0.3}),
+    "cells": (cloud(40, 2, eps=0.4), {}),
+    "cells, original": (cloud(20, 2, eps=0.6, norm=1), {"p": 2, "objective": "original", "tol": 1e-4}),
+    "cells, logistic": (cloud(20, 2, eps=0.4), {"loss": "logistic", "tol": 1e-4}),
     "samples": (cloud(20, 4, eps=1.5), {"p": 0.2}),
     "stored mesh": (mesh(eps=0.07), {"objective": "original", "p": 0.5}),
     "mesh": (mesh(eps=0.25), SWEPT),
     "mesh, adversarial": (mesh(eps=0.25, closed=True), {"psi": "adversarial", **SWEPT}),
     "mesh, logistic": (mesh(eps=0.1), {"loss": "logistic"}),
+    "swept mesh, logistic": (mesh(eps=0.25), {"loss": "logistic", **SWEPT}),
     "mesh and atoms": (mesh(eps=0.1).with_points([[0.51, 0.02], [-0.4, 0.3]], [0, 1], [20, 30]), {}),
 }
 
