@@ -1,7 +1,7 @@
 """Cubes that cover the places where balls of both classes reach, and which balls meet which of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from scipy.spatial import KDTree
 from varsolve import geometry
 from varsolve.discretize.balls import Balls
 from varsolve.errors import LimitError
-from varsolve.limits import Remedy
 
 _BLOCK = 200_000  # pairs of a ball and a cube that are measured at a time
 _ARCS_PER_MEETING = 2.5  # the memory of a root's meeting, with all that one solve builds on it
@@ -47,7 +46,7 @@ class Forest:
     Halving a leaf thus costs only as much as the edges that cross it. Those, at the live leaves, are the `meetings`.
     """
 
-    def __init__(self, balls: Balls, step: float, remedy: Remedy) -> None:
+    def __init__(self, balls: Balls, step: float, remedy: Callable[[float], str]) -> None:
         ball, d = balls.ball, balls.d
         self.balls, self.step, self.radius, self.present = balls, step, ball.eps / step, balls.mass > 0
         near = _near_rivals(balls, 2 * ball.eps + 1.001 * step * d ** (1 / ball.norm))
@@ -55,7 +54,9 @@ class Forest:
         self.origin = np.clip(0, points.min(axis=0), points.max(axis=0))  # so that no point loses a digit
         self.centres = (balls.points - self.origin) / step
         roots = len(near) * min(2 * self.radius + 1, 1e30) ** d
-        balls.request.limits.require(remedy, arcs=_ARCS_PER_MEETING * roots * balls.request.terms)
+        arcs = _ARCS_PER_MEETING * roots * balls.request.terms
+        # On a coarser mesh, all the atoms may be near.
+        balls.request.limits.require(lambda share: remedy(share * len(near) / balls.n), arcs=arcs)
         if abs(self.centres[near]).max(initial=0) > 2.0**50:
             raise LimitError("the points span more than 1e15 cells, past float64; use a larger eps or a coarser mesh")
         self.slack = np.minimum(geometry.ROUNDING * (1 + geometry.length(balls.points, ball.norm) / ball.eps), 1e-6)

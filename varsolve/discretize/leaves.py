@@ -146,7 +146,8 @@ class Leaves:
             kind = 2 * np.searchsorted(_FILLS, fill[k[wanted]]) + low[wanted]
             cuts.append(place[wanted[_least_in_groups(kind + 16.0 * self.leaf[k[wanted]], fill[k[wanted]])]])
             ends.append((k, low, place))
-        cut = np.unique(np.concatenate(cuts))
+        cut = np.sort(np.concatenate(cuts), kind="stable")  # which merges the sorted runs
+        cut = cut[np.diff(cut, prepend=-1) != 0]
         first, piece = np.flatnonzero(cut.imag == 0), np.flatnonzero(cut.imag < 1)
         leaf, middle = cut.real[piece].astype(np.int32), (cut.imag[piece] + cut.imag[piece + 1]) / 2
         last, spans = np.r_[first[1:], len(cut)] - 1, []
@@ -184,5 +185,5 @@ class Leaves:
 
 def _least_in_groups(group: np.ndarray, value: np.ndarray) -> np.ndarray:
     """Return the index of the least value in each group."""
-    order = np.argsort(group + 1j * value)
+    order = np.argsort(group + 1j * value, kind="stable")
     return order[np.diff(group[order], prepend=-1) != 0]

@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 
 _GOAL = 1e-4  # the bracket that is worth `_ARCS`; a tenth of `tol` is worth `_CHEAP_ARCS`
 _CHEAP_ARCS = 100_000
-_ARCS = (800_000, 2_500, 5_000_000, 60)  # the least and so many more an atom, up to the most or else so many an atom
+_ARCS = (800_000, 2_500, 5_000_000, 40)  # the least and so many more an atom, up to the most or else so many an atom
 _SITE_COST, _QUADRATURE_COST = 6, 30  # of a site, in arcs
+_ROUNDS_AT_FULL_SIZE = 5  # bounds the time
 _SURROGATE_COST = 4  # of an arc, against the 0-1 loss
 _BYTES_PER_ARC = 400
 _SMALLEST_SIDE = {1: 2.0**-44, 2: 2.0**-26, 3: 2.0**-18}  # below these, volumes are lost in rounding
@@ -55,11 +56,13 @@ class Refinement:
         `cap` is the risk of another classifier, which serves as the upper bound once cells are no longer cheap.
         """
         shares, site = self.leaves.relaxed(np.full((2, len(self.leaves.leaf)), self.request.uniform))
+        left = _ROUNDS_AT_FULL_SIZE * self._budget
         for number in range(_MAX_ROUNDS):
             problem = self._problem(shares)
             work = problem.arcs + self._site_cost * len(site)
-            if number and work > 1.3 * self._budget:
+            if number and work > min(1.3 * self._budget, left):
                 break
+            left -= work
             attack, voters, found = self._solve(problem, lasting=number > 0)
             self.attack, self.floor = (attack, site), max(self.floor, self.request.task(problem).bound(attack))
             bracket = self.ceiling - self.floor
