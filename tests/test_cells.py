@@ -37,7 +37,9 @@ def assert_brackets(solution, exact):
 
 
 @pytest.mark.parametrize("p", [1e-10, 0.05, 0.6])
-@pytest.mark.parametrize(("n", "d", "eps", "digits"), [(400, 1, 0.02, 9), (400, 1, 0.7, 1), (70, 2, 0.5, 9), (70, 2, 0.3, 1)])
+@pytest.mark.parametrize(
+    ("n", "d", "eps", "digits"), [(400, 1, 0.02, 9), (400, 1, 0.7, 1), (70, 2, 0.5, 9), (70, 2, 0.3, 1)]
+)
 def test_cells_come_within_1e_4_of_the_exact_faces(n, d, eps, digits, p):
     X, y, w = table(d, n, d, digits)
     solution = vs.solve(vs.Problem.from_points(X, y, w, eps=eps, norm="inf"), p=p, tol=1e-4)

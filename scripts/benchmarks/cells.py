@@ -122,9 +122,17 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="the most rows in the growth table")
     args = parser.parse_args()
     if "accuracy" in args.parts:
-        print("\n| rows | ε | p | varsolve | proved error | baseline's cells per ε | differs by | baseline | faster by |")
+        print(
+            "\n| rows | ε | p | varsolve | proved error | baseline's cells per ε | differs by | baseline | faster by |"
+        )
         print("|---" * 9 + "|")
-        for rows, eps, p in (250, 0.3, 0.05), (3000, 0.05, 0.05), (3000, 0.3, 0.05), (3000, 0.3, 0.5), (3000, 0.8, 0.05):
+        for rows, eps, p in (
+            (250, 0.3, 0.05),
+            (3000, 0.05, 0.05),
+            (3000, 0.3, 0.05),
+            (3000, 0.3, 0.5),
+            (3000, 0.8, 0.05),
+        ):
             us = measure(ours, case := Case(rows, eps, p, args.seed))
             print(f"| {rows} | {eps} | {p} | {us} | {us.error:.0e} | {baseline(case, us)} |", flush=True)
     if "growth" in args.parts:
