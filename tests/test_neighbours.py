@@ -65,7 +65,9 @@ def test_a_sketch_is_used_and_brackets_the_distances():
     A, B = whole_points(200)
     a, b = (products.Rounded.of(X, products.centre_of(B), 3.0) for X in (A, B))
     basis, squares = products._basis(a, b, np.ones(1))[0], cdist(A, B, "sqeuclidean") / 9
-    count, j, low, high = products._brackets(a.sketched(a.x @ basis), b.sketched(b.x @ basis), sketches=True)
+    rough_a, rough_b = a.sketched(a.x @ basis), b.sketched(b.x @ basis)
+    bounds = rough_a.lower_bounds(rough_b)
+    count, j, low, high = products._brackets(rough_a, rough_b, bounds, bounds <= 1, sketches=True)
     listed = squares[np.repeat(np.arange(len(A)), count), j]
     assert (listed <= 1).sum() == (squares <= 1).sum() > 0
     assert ((low <= listed) & (listed <= high)).all()

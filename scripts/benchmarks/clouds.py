@@ -138,7 +138,7 @@ class Run:
 
 def _child(contender: Callable[..., float], data: Images | Plane, eps: float) -> Run:
     arrays, times = data.arrays(), []
-    while len(times) < 4 and sum(times) < 4:  # beside a run that takes seconds, loading is nothing
+    while len(times) < 2 or (len(times) < 4 and sum(times) < 3):
         started = time.perf_counter()
         value = contender(*arrays, eps, data.loss)
         times.append(time.perf_counter() - started)

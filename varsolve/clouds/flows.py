@@ -82,7 +82,8 @@ class Compiled(Flows):
         from varsolve.clouds import loops
 
         self.rows = len(graph.indptr) - 1
-        self.start, self.adjacent = loops.both_ways(graph.indptr, graph.indices, columns)
+        self.adjacent = np.empty(2 * len(graph), np.uint32)  # NumPy asks for huge pages, which numba does not
+        self.start = loops.both_ways(graph.indptr, graph.indices, columns, self.adjacent)
         self.end = self.start[1:].copy()
 
     def parts(self) -> np.ndarray:

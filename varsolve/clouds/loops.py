@@ -13,10 +13,10 @@ CUT_OFF = 2**30  # the height of a node that can reach no room
 
 
 @njit(cache=True)
-def both_ways(indptr: np.ndarray, indices: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return `start` and `adjacent` for the nodes of a CSR matrix: its rows, then its columns."""
+def both_ways(indptr: np.ndarray, indices: np.ndarray, columns: int, adjacent: np.ndarray) -> np.ndarray:
+    """Fill `adjacent` and return `start`, for the nodes of a CSR matrix: its rows, then its columns."""
     rows = len(indptr) - 1
-    start, adjacent = np.zeros(rows + columns + 2, np.int64), np.empty(2 * len(indices), np.uint32)
+    start = np.zeros(rows + columns + 2, np.int64)
     start[: rows + 1], place = indptr, start[rows + 1 :]
     place[0] = len(indices)
     for k in range(len(indices)):
@@ -28,7 +28,7 @@ def both_ways(indptr: np.ndarray, indices: np.ndarray, columns: int) -> tuple[np
         for j in indices[indptr[i] : indptr[i + 1]].view(np.uint32):
             adjacent[np.uint64(place[j])] = i
             place[j] += 1
-    return start[:-1], adjacent
+    return start[:-1]
 
 
 @njit(cache=True)

@@ -37,8 +37,10 @@ class Graph:
     def row_maxima(self, values: np.ndarray) -> np.ndarray:
         """Return the greatest values[j] in each row, or −∞."""
         result = np.full(len(self.indptr) - 1, -np.inf)
-        for i, j in self.blocks():
-            np.maximum.at(result, i, values.take(j))
+        for rows in row_slices(self.indptr, CACHE):
+            starts = self.indptr[rows.start : rows.stop + 1]
+            filled, found = np.flatnonzero(np.diff(starts)), values.take(self.indices[starts[0] : starts[-1]])
+            result[rows][filled] = np.maximum.reduceat(found, starts[filled] - starts[0])
         return result
 
     def column_maxima(self, values: np.ndarray, columns: int) -> np.ndarray:

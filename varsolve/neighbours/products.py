@@ -91,8 +91,8 @@ def by_products(A: Points, B: Points, radii: np.ndarray) -> Iterator[Block]:
     multiply = _products
     if share * len(A) * len(B) * A.shape[1] > _WORTH_COMPILING:
         from varsolve.neighbours.loops import products as multiply
-    for rows in slices(len(A), rows_per_product(B)):
-        count, j, low, high = _brackets(rough_a[rows], rough_b, sketches=basis is not None)
+    for rows, bounds, near in _rough_blocks(rough_a, rough_b):
+        count, j, low, high = _brackets(rough_a[rows], rough_b, bounds, near, sketches=basis is not None)
         if basis is not None:
             wide = np.flatnonzero(below(squares, low) != below(squares, high))
             here, some, k = a[rows], among(wide, count), j[wide]
@@ -107,10 +107,18 @@ def rows_per_product(B: Points) -> float:
     return max(BLOCK / len(B), min(128, 16 * BLOCK / len(B)))
 
 
-def _brackets(a: Rounded, b: Rounded, sketches: bool) -> tuple[np.ndarray, ...]:
-    """Return the pairs that may be within 1, as each row's count and the columns, and bounds on their squares."""
-    bounds = a.lower_bounds(b)
-    count, j, flat = selected(bounds <= 1)
+def _rough_blocks(a: Rounded, b: Rounded) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Yield rows of a, their lower bounds, and which are within 1: few enough for the cache."""
+    for rows in slices(len(a.x), rows_per_product(b.x)):
+        bounds = a[rows].lower_bounds(b)
+        near = bounds <= 1
+        for part in slices(len(near), len(near) * 4 * CACHE / (1 + int(np.count_nonzero(near)))):
+            yield slice(rows.start + part.start, rows.start + part.stop), bounds[part], near[part]
+
+
+def _brackets(a: Rounded, b: Rounded, bounds: np.ndarray, near: np.ndarray, sketches: bool) -> tuple[np.ndarray, ...]:
+    """Return the `near` pairs, as each row's count and the columns, and bounds on their squared distances."""
+    count, j, flat = selected(near)
     low, width = bounds.take(flat), np.repeat(a.error, count) + b.error.take(j)
     if sketches:
         width += np.repeat(2 * a.x[:, -1], count) * b.x[:, -1].copy().take(j)
@@ -141,7 +149,9 @@ def _basis(a: Rounded, b: Rounded, squares: np.ndarray) -> tuple[np.ndarray | No
     pa, pb = a.x @ basis, b.x @ basis
     for k in sizes:
         if k < least:
-            *_, low, high = _brackets(a.sketched(pa[:, :k]), b.sketched(pb[:, :k]), sketches=True)
+            rough_a, rough_b = a.sketched(pa[:, :k]), b.sketched(pb[:, :k])
+            bounds = rough_a.lower_bounds(rough_b)
+            *_, low, high = _brackets(rough_a, rough_b, bounds, bounds <= 1, sketches=True)
             share = float(np.sum(below(squares, low) != below(squares, high))) / len(pa) / len(pb)
             if (cost := 1.3 * k + share * (_PAIR_COST * d + 2000)) < least:
                 least, best = cost, (np.ascontiguousarray(basis[:, :k]), share)
