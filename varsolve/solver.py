@@ -16,7 +16,7 @@ from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
 from varsolve.errors import InputError
 from varsolve.geometry import Ball
-from varsolve.hypotheses.base import Classifier, as_hypothesis
+from varsolve.hypotheses import Classifier, as_hypothesis
 from varsolve.limits import Limits
 from varsolve.losses import ConvexLoss, as_loss
 from varsolve.maximum import minimise_maximum
@@ -122,7 +122,7 @@ class Setup:
         """Return the solution and its model. A sweep passes in the model and the warm start of a neighbouring point."""
         started = time.perf_counter()
         if self.hypothesis is not None:
-            from varsolve.hypotheses.fit import scorers, within
+            from varsolve.fitting import scorers, within
 
             coarse, fine = scorers(self.problem, self.request)
             optimum, model = replace(self, hypothesis=None).solve(model, warm)

@@ -27,8 +27,8 @@ def register(commands: Any) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
+    from varsolve.files import replacing
     from varsolve.io.data import DIALECT, load_inputs
-    from varsolve.io.files import replacing
     from varsolve.io.predictions import predictions
     from varsolve.io.solutions import load_solution
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 
 
 def save(figure: Figure, stem: Path) -> tuple[Path, Path]:

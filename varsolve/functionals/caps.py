@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaincc
 
 from varsolve import geometry
-from varsolve.functionals.nodes import SEEN, ball_nodes
+from varsolve.discretize.nodes import SEEN, ball_nodes
 from varsolve.kernels import Kernel
 
 _NODES = 2**19

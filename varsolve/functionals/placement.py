@@ -6,8 +6,8 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.discretize import Request, discretize
+from varsolve.discretize.nodes import needs_nodes, sampled
 from varsolve.errors import InputError
-from varsolve.functionals.nodes import on_nodes
 from varsolve.objective import Discrete
 from varsolve.problem import Problem
 from varsolve.psi import Adversarial, Psi
@@ -34,23 +34,6 @@ def place(problem: Problem, classifier: Any, request: Request, hard: bool) -> tu
     if hard and (u % 1).any():
         raise InputError("a set must have the values 0 and 1 only; for a soft classifier use s_psi, prob_s or prob_j")
     return discrete, np.resize(u, n)
-
-
-def needs_nodes(problem: Problem) -> bool:
-    """Whether the problem is one of atoms with balls, whose own sites cannot resolve a function."""
-    return problem.densities is None and problem.ball is not None and problem.ball.eps > 0
-
-
-def sampled(problem: Problem, request: Request) -> tuple[Discrete, np.ndarray]:
-    """Return a discrete problem that can resolve any function, and the points at which to evaluate it."""
-    if needs_nodes(problem):
-        assert problem.atoms is not None and problem.ball is not None
-        return on_nodes(problem.atoms, problem.ball, problem.kernel, request)
-    discrete = discretize(problem, request).problem
-    sites, points = discrete.sites, discrete.sites.points
-    if isinstance(sites, Grid) and len(sites.atoms):  # an atom at a cell's centre must not speak for the cell
-        points = points + np.outer(sites.locate(points) != np.arange(len(points)), sites.step / 1000)
-    return discrete, points
 
 
 def as_seen(psi: Psi, sites: Sites, rows: Rows, u: np.ndarray) -> np.ndarray:

@@ -1,15 +1,12 @@
 """What a hypothesis class is given, and what its members offer."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from varsolve import checks
-from varsolve.errors import InputError
 from varsolve.objective import Discrete, Objective
 
 
@@ -56,17 +53,3 @@ class Scorer:
     def risk(self, classifier: Classifier) -> float:
         """Return the risk of the hard classifier."""
         return self.objective.risk(self.problem, classifier.scores(self.points) > 0)
-
-
-def as_hypothesis(hypothesis: Any) -> Classifier:
-    """Return a first member of the class that "linear" or a torch module stands for."""
-    if (torch := sys.modules.get("torch")) and isinstance(hypothesis, torch.nn.Module):
-        from varsolve.hypotheses.network import Network
-
-        return Network(hypothesis)
-    if not isinstance(hypothesis, str):
-        raise InputError(f"hypothesis must be 'linear' or a torch module, not {checks.shown(hypothesis)}")
-    from varsolve.hypotheses.linear import Halfspace
-
-    checks.one_of(hypothesis, [Halfspace.name], "hypothesis")
-    return Halfspace(np.zeros(0), 0.0)

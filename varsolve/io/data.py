@@ -9,7 +9,7 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.errors import InputError, concerning
-from varsolve.io.files import read_npz
+from varsolve.files import read_npz
 from varsolve.origin import Origin
 from varsolve.problem import Problem
 

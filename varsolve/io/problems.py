@@ -12,8 +12,8 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.errors import InputError, concerning
+from varsolve.files import read_bytes
 from varsolve.io.data import CHOICES, load_data, refuse_unused
-from varsolve.io.files import read_bytes
 from varsolve.io.shapes import SHAPES
 from varsolve.problem import DensityFunction, Problem
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from varsolve.attacks import FullAttack
 from varsolve.errors import InputError
+from varsolve.files import read_npz, replacing
 from varsolve.geometry import Ball
-from varsolve.hypotheses.base import Classifier, as_hypothesis
-from varsolve.io.files import read_npz, replacing
+from varsolve.hypotheses import Classifier, as_hypothesis
 from varsolve.origin import Origin
 from varsolve.sites import KINDS
 from varsolve.solution import ARRAYS, DERIVED, Solution

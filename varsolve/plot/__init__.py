@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 from varsolve.plot import panels
 from varsolve.plot.marks import PLAIN, Key, draw_legend, draw_scale, shortened
 from varsolve.plot.scene import Scene

@@ -11,7 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 from varsolve.plot import panels
 from varsolve.plot.marks import INK, PLAIN, Key, draw_legend, shortened
 from varsolve.plot.scene import Scene

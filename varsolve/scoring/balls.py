@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from varsolve import geometry
-from varsolve.functionals.nodes import rim
+from varsolve.discretize.nodes import rim
 from varsolve.geometry import Ball
 from varsolve.scoring.subject import Subject
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from varsolve import geometry
+from varsolve.discretize.nodes import SEEN, ball_nodes, rim
 from varsolve.functionals.caps import Caps, reach
-from varsolve.functionals.nodes import SEEN, ball_nodes, rim
 from varsolve.geometry import Ball
 from varsolve.hypotheses.linear import Halfspace
 from varsolve.kernels import Kernel

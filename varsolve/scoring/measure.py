@@ -7,8 +7,8 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.discretize import Model, Request, needs_cells
+from varsolve.discretize.nodes import needs_nodes, sampled
 from varsolve.errors import LimitError
-from varsolve.functionals.placement import needs_nodes, sampled
 from varsolve.problem import Problem
 from varsolve.psi import Adversarial
 from varsolve.scoring.cloud import Cloud

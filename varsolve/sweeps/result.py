@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from varsolve import checks
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 from varsolve.solution import Solution
 from varsolve.text import cell
 

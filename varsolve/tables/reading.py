@@ -15,7 +15,7 @@ import pandas as pd
 
 from varsolve import checks
 from varsolve.errors import InputError, concerning
-from varsolve.io.files import read_bytes, require_memory
+from varsolve.files import read_bytes, require_memory
 from varsolve.tables.layout import HEAD, Layout
 from varsolve.tables.table import Table
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from varsolve import checks
 from varsolve.errors import InputError, LimitError
-from varsolve.io.files import read_npz
+from varsolve.files import read_npz
 from varsolve.limits import Limits
 from varsolve.training.standard import STANDARD, Arrays
 

@@ -10,7 +10,7 @@ from http.client import HTTPException
 from pathlib import Path
 
 from varsolve.errors import InputError
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 
 _log = logging.getLogger(__name__)
 

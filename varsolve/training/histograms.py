@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 from varsolve.text import printable
 
 _EDGES = np.arange(0, 101, 5)

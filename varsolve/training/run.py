@@ -15,7 +15,7 @@ import filelock
 import torch
 
 from varsolve.errors import InputError
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 from varsolve.training.settings import Settings
 
 FORMAT = 1

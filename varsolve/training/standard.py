@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from varsolve.errors import InputError
-from varsolve.io.files import replacing
+from varsolve.files import replacing
 from varsolve.training.download import download
 
 Arrays = tuple[np.ndarray, np.ndarray]  # uint8 images (n, channels, height, width), and their labels

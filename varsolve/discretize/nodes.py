@@ -10,15 +10,16 @@ from scipy import sparse
 
 from varsolve import checks, geometry
 from varsolve.atoms import Atoms
-from varsolve.discretize import Request
+from varsolve.discretize import Request, discretize
 from varsolve.discretize.conflicts import close_pairs
 from varsolve.errors import InputError, LimitError
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform
 from varsolve.objective import Discrete
+from varsolve.problem import Problem
 from varsolve.psi import Adversarial
 from varsolve.rows import SparseRows
-from varsolve.sites import Numbered
+from varsolve.sites import Grid, Numbered
 
 # Steps that no fraction comes close to: the inverse golden ratio, and the inverse plastic number with its square.
 _STEPS = {1: [], 2: [0.6180339887498949], 3: [0.7548776662466927, 0.5698402909980532]}
@@ -79,3 +80,20 @@ def on_nodes(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> tupl
     K = sparse.csr_array(sparse.hstack([among_atoms, among_nodes], "csr"))
     points = np.r_[X, (X[:, None] + ball.eps * z).reshape(-1, d)]
     return Discrete(SparseRows.by_class(K, np.arange(n), mass), len(points), Numbered(len(points))), points
+
+
+def needs_nodes(problem: Problem) -> bool:
+    """Whether the problem is one of atoms with balls, whose own sites cannot resolve a function."""
+    return problem.densities is None and problem.ball is not None and problem.ball.eps > 0
+
+
+def sampled(problem: Problem, request: Request) -> tuple[Discrete, np.ndarray]:
+    """Return a discrete problem that can resolve any function, and the points at which to evaluate it."""
+    if needs_nodes(problem):
+        assert problem.atoms is not None and problem.ball is not None
+        return on_nodes(problem.atoms, problem.ball, problem.kernel, request)
+    discrete = discretize(problem, request).problem
+    sites, points = discrete.sites, discrete.sites.points
+    if isinstance(sites, Grid) and len(sites.atoms):  # an atom at a cell's centre must not speak for the cell
+        points = points + np.outer(sites.locate(points) != np.arange(len(points)), sites.step / 1000)
+    return discrete, points

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from varsolve.discretize import Request
+from varsolve.discretize.nodes import needs_nodes, sampled
 from varsolve.errors import InputError, LimitError
-from varsolve.functionals.placement import needs_nodes, sampled
 from varsolve.hypotheses.base import Classifier, Scorer
 from varsolve.problem import Problem
 from varsolve.sites import Voronoi
