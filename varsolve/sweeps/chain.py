@@ -101,6 +101,7 @@ class OneRadius(Chain):
     def _find_limit(self, setup: Setup, model: Model, adversarial: Solution) -> None:
         """Find where the optimum on this model's own sites goes as p → 0, and the minimisers there."""
         request, ball, sites = setup.request, setup.problem.ball, model.problem.sites
+        self.minimisers = None  # the last model's are on other sites
         if isinstance(sites, Voronoi) and ball and ball.eps:  # no mesh, and no kernel that could measure a distance
             self.mesh_limit = adversarial.risk
             return
