@@ -209,6 +209,14 @@ def test_a_saved_or_pickled_attack_is_the_same(case, tmp_path):
     assert not np.array_equal(copy.sample(99, 5).X, copy.sample(99, 6).X)
 
 
+@pytest.mark.parametrize(("divisor", "small"), [(1, True), (255, True), (254, False), (-1, False)])
+def test_images_are_saved_as_bytes_if_nothing_is_lost(divisor, small, tmp_path):
+    images = np.random.default_rng(0).integers(256, size=(150, 28, 28)) / divisor
+    solution = vs.solve(vs.Problem.from_points(images, np.arange(150) % 2, eps=0.1), psi="adversarial")
+    assert ((solution.save(tmp_path) / "solution.npz").stat().st_size < images.nbytes / 4) == small
+    assert np.array_equal(vs.load_solution(tmp_path).attack.sample(500).X, solution.attack.sample(500).X)
+
+
 def test_a_mesh_saves_no_arcs_and_loads_no_compiler(tmp_path):
     attack = solved("mesh").attack
     assert sum(np.asarray(part).nbytes for part in attack.arrays().values()) < attack.plan(0).data.nbytes / 4

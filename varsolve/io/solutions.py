@@ -33,6 +33,8 @@ def save_solution(solution: Solution, folder: Path) -> None:
     }
     arrays: dict[str, Any] = {name: getattr(solution, name) for name in ARRAYS}
     arrays |= {f"{section}.{name}": value for section, part in sections.items() for name, value in part.items()}
+    if "layout.atoms" in arrays:
+        arrays |= _as_pixels(arrays["layout.atoms"])
     kind, summary = next(name for name, kind in KINDS.items() if type(layout) is kind), solution.summary()
     header = json.dumps({"summary": summary, "layout": kind, "history": solution.history, "arrays": list(arrays)})
     folder.mkdir(parents=True, exist_ok=True)
@@ -40,6 +42,19 @@ def save_solution(solution: Solution, folder: Path) -> None:
         np.savez(file, format_version=FORMAT_VERSION, header=header, **arrays)
     with replacing(folder / "summary.json") as file:
         file.write(json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2).encode() + b"\n")
+
+
+def _as_pixels(atoms: np.ndarray) -> dict[str, Any]:
+    """Return the arrays that hold these atoms in an eighth of the room, if they are bytes or bytes over 255."""
+    for divisor in 1, 255:
+        pixels, step = np.empty(atoms.shape, np.uint8), 1 + 100_000 // atoms.shape[1]
+        for block in (slice(first, first + step) for first in range(0, len(atoms), step)):
+            pixels[block] = np.rint(atoms[block] * divisor).clip(0, 255)
+            if not np.array_equal(pixels[block] / divisor, atoms[block]):
+                break
+        else:
+            return {"layout.atoms": pixels, "pixel_divisor": divisor}
+    return {}
 
 
 def load_solution(dir: str | PathLike[str], hypothesis: Any = None) -> Solution:
@@ -68,6 +83,8 @@ def _solution(stored: dict[str, np.ndarray], hypothesis: Any) -> Solution:
     header = json.loads(str(stored["header"]))
     if missing := set(header["arrays"]) - stored.keys():
         raise ValueError(f"{min(missing)} is missing")
+    if "pixel_divisor" in stored:
+        stored["layout.atoms"] = stored["layout.atoms"] / float(stored["pixel_divisor"])
     figures = {key: value for key, value in header["summary"].items() if key not in DERIVED}
     figures |= {key: tuple(figures[key]) for key in ("classes", "notes")}
     figures |= {name: stored[name] for name in ARRAYS}

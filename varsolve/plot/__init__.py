@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from varsolve.files import replacing
 from varsolve.plot import panels
+from varsolve.plot.arrows import draw_attack
 from varsolve.plot.marks import PLAIN, Key, draw_legend, draw_scale, shortened
 from varsolve.plot.scene import Scene
 from varsolve.report import settings_line
@@ -89,6 +90,8 @@ def _draw(ax: Axes, solution: Solution, scene: Scene | None) -> None:
         panels.draw_sites(ax, key, solution)
     else:
         _PANELS.get(d, panels.draw_projection)(ax, key, scene)
+        if d == 2:
+            draw_attack(ax, key, scene)
         if hidden := int((~scene.in_view).sum()):
             key[f"{hidden:,} far point{'s' * (hidden > 1)} not shown"] = Line2D([], [], linestyle="")
         if scene.omitted:

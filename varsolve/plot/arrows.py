@@ -10,7 +10,7 @@ from varsolve import geometry
 from varsolve.attacks import FullAttack, placing
 from varsolve.plot.marks import COLOURS, FEW, Key
 from varsolve.plot.scene import Scene
-from varsolve.sites import Voronoi
+from varsolve.sites import Tree, Voronoi
 
 _MOST = 120  # arrows from the atoms of a class
 _LATTICE = 22  # arrows from cells, along the window's longer side
@@ -34,7 +34,10 @@ def arrows(attack: FullAttack, label: int, points: np.ndarray) -> Arrows:
     row, site, met = plan.row[met > 0], plan.col[met > 0], met[met > 0] / arrived[label, met > 0]
     assert attack.ball is not None
     tail = layout.boxes(points[row])[0]
-    head = placing.near(tail, *layout.boxes(site), attack.ball)
+    low, high = layout.boxes(site)
+    if isinstance(layout, Tree):  # the box of a cut part is that of its whole cell
+        low = high = layout.points[site]
+    head = placing.near(tail, low, high, attack.ball)
     if isinstance(layout, Voronoi) or not len(row):
         return Arrows(tail, head, met)
     first = np.unique(row, return_index=True)[1]

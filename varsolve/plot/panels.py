@@ -11,7 +11,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from varsolve import geometry
-from varsolve.plot.arrows import draw_attack
 from varsolve.plot.marks import (
     BALL,
     BOUNDARY,
@@ -129,8 +128,6 @@ def draw_plane(ax: Axes, key: Key, scene: Scene, axes: tuple[int, int] = (0, 1))
     else:
         inset = (scene.eps + 0.04 * sides.max()) * unit
         _scale_ball(ax, key, scene, _emptiest_corner(low, high, inset, np.r_[xy, crowd]), outline)
-    if d == 2:
-        draw_attack(ax, key, scene)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect=unit[0] / unit[1])
     ax.locator_params(nbins=6 if d == 2 else 4)
     names = _names(scene, ["", ""] if d == 2 else _COORDINATES)
