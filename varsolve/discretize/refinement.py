@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _GOAL = 1e-4  # the bracket that is worth `_ARCS`; a tenth of `tol` is worth `_CHEAP_ARCS`
 _CHEAP_ARCS = 100_000
-_ARCS = (800_000, 2_500, 5_000_000, 40)  # the least and so many more an atom, up to the most or else so many an atom
+_ARCS = (800_000, 2_500, 5_000_000, 100)  # the least and so many more an atom, up to the most or else so many an atom
 _SITE_COST, _QUADRATURE_COST = 6, 30  # of a site, in arcs
 _ROUNDS_AT_FULL_SIZE = 5  # bounds the time
 _SURROGATE_COST = 4  # of an arc, against the 0-1 loss
@@ -60,7 +60,7 @@ class Refinement:
         for number in range(_MAX_ROUNDS):
             problem = self._problem(shares)
             work = problem.arcs + self._site_cost * len(site)
-            if number and work > min(1.3 * self._budget, left):
+            if number and work > min(1.5 * self._budget, left):
                 break
             left -= work
             attack, voters, found = self._solve(problem, lasting=number > 0)
@@ -73,7 +73,7 @@ class Refinement:
                 return
             thinning = np.clip(work / max(self._arcs(shares).sum(), 1), 0.25, 1) if number else 1
             finer = self._halve(found, voters, self._budget / thinning, pieces=True)
-            if finer is found and found.blame.sum() > bracket / 1.2:  # sharper edges alone will not help
+            if number and finer is found and found.blame.sum() > bracket / 1.2:  # sharper edges alone will not help
                 break
             shares, site = finer.relaxed, finer.site
         self.goal = max(self.goal, _GOAL)
