@@ -99,7 +99,7 @@ def measure(*args: Any) -> Run:
 
 
 def baseline(case: Case, us: Run) -> str:
-    """Return the table's cells for the coarsest uniform mesh that, like the next finer one, is as accurate as we are."""
+    """Describe the coarsest uniform mesh that, like the next finer one, is as accurate as we are."""
     meshes = [k for k in (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64) if case.rows * np.pi * k**2 <= MAX_BASELINE_ARCS]
     first = None
     for across in meshes:
@@ -136,9 +136,9 @@ def main() -> None:
             us = measure(ours, case := Case(rows, eps, p, args.seed))
             print(f"| {rows} | {eps} | {p} | {us} | {us.error:.0e} | {baseline(case, us)} |", flush=True)
     if "growth" in args.parts:
-        print("\n| rows, with about 2 rivals each | varsolve | risk | proved error |\n" + "|---" * 4 + "|")
+        print("\n| rows, with a rival for about every third | varsolve | risk | proved error |\n" + "|---" * 4 + "|")
         for rows in (10**k for k in range(3, 7) if 10**k <= args.rows):
-            us = measure(ours, Case(rows, 0.08, 0.05, args.seed, tiles=rows // 1000))
+            us = measure(ours, Case(rows, 0.03, 0.05, args.seed, tiles=rows // 1000))
             print(f"| {rows:,} | {us} | {us.risk:.5f} | {us.error:.0e} |", flush=True)
 
 

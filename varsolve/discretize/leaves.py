@@ -58,13 +58,16 @@ class Leaves:
     So is a leaf that two disjoint balls cross, into three. Other leaves are one site each.
     """
 
-    def __init__(self, forest: Forest) -> None:
-        self.forest, self.met, self.count = forest, forest.meetings, len(forest.live)
+    def __init__(self, forest: Forest, since: int = 0) -> None:
+        """Leave out the cubes before the number `since`."""
+        self.forest, self.live = forest, forest.live[forest.live >= since]
+        self.met = forest.meetings.take(forest.meetings.cube >= since) if since else forest.meetings
+        self.count = len(self.live)
         number = np.empty(len(forest.side), np.int32)
-        number[forest.live] = np.arange(self.count)
+        number[self.live] = np.arange(self.count)
         self.leaf = number[self.met.cube]  # of each meeting
-        self.volume = forest.unit * forest.side[forest.live] ** forest.balls.d
-        self.ancestors, shape = forest.ancestors(), (forest.balls.n, len(forest.side))
+        self.volume = forest.unit * forest.side[self.live] ** forest.balls.d
+        self.ancestors, shape = forest.ancestors(self.live), (forest.balls.n, len(forest.side))
         self.covers = sparse.coo_array((np.ones(forest.covers.shape[1]), tuple(forest.covers)), shape)
         self.cutters = self._cutters()
         self.part = np.zeros(len(self.leaf), np.int8)  # 1 or 2 for a meeting that cuts out a part
@@ -95,8 +98,8 @@ class Leaves:
         """Return the sites; with `merged`, after site j has become part of `merged[j]`."""
         forest, balls = self.forest, self.forest.balls
         cutter, site = (np.full((len(forest.side), width), -1, np.int32) for width in (2, 3))
-        cutter[forest.live] = np.r_[self.met.atom, -1][self.cutters]
-        site[forest.live] = np.where(
+        cutter[self.live] = np.r_[self.met.atom, -1][self.cutters]
+        site[self.live] = np.where(
             self.site < 0, -1, balls.first + (self.site if merged is None else merged[self.site])
         )
         cubes = forest.corner, forest.side, forest.child.copy()

@@ -71,18 +71,19 @@ class Refinement:
                 self.goal, bracket = max(self.goal, _GOAL), min(bracket, cap - self.floor)
             if self.request.uniform or bracket <= self.goal:
                 return
-            thinning = np.clip(work / max(self._arcs(shares).sum(), 1), 0.25, 1) if number else 1
-            finer = self._halve(found, voters, self._budget / thinning, pieces=True)
-            if number and finer is found and found.blame.sum() > bracket / 1.2:  # sharper edges alone will not help
+            thinning = np.clip(work / max(self._arcs(self.leaves, shares).sum(), 1), 0.25, 1) if number else 1
+            if self._halve(found, voters, self._budget / thinning, pieces=True):
+                found = verdict(self.leaves, voters)
+            elif number and found.blame.sum() > bracket / 1.2:  # sharper edges alone will not help
                 break
-            shares, site = finer.relaxed, finer.site
+            shares, site = found.relaxed, found.site
         self.goal = max(self.goal, _GOAL)
         for _ in range(1 if self.request.loss else _POLISHING_ROUNDS):
             if self.ceiling - self.floor <= self.goal:
                 break
             _, voters, found = self._solve(self._problem(self.leaves.exact), lasting=False)
             log.info("polishing: risk %.6f", self.ceiling)
-            if self._halve(found, voters, self._budget, pieces=False) is found:
+            if not self._halve(found, voters, self._budget, pieces=False):
                 break
 
     @property
@@ -118,27 +119,33 @@ class Refinement:
             self._spare[label] = t - max((p for _, p in objective.psi.terms()), default=1)
         return risk
 
-    def _arcs(self, shares: Shares) -> np.ndarray:
+    def _arcs(self, leaves: Leaves, shares: Shares) -> np.ndarray:
         """Return the cost of each leaf in a problem with these shares."""
-        return (self.leaves.depth + self._site_cost) * np.bincount(shares.leaf, minlength=self.leaves.count)
+        return (leaves.depth + self._site_cost) * np.bincount(shares.leaf, minlength=leaves.count)
 
-    def _halve(self, found: Verdict, voters: Voters, limit: float, pieces: bool) -> Verdict:
-        """Halve leaves until little blame is left, or their arcs (or their `pieces`') double or reach `limit`."""
+    def _halve(self, found: Verdict, voters: Voters, limit: float, pieces: bool) -> bool:
+        """Halve leaves until little blame is left, or their arcs (or their `pieces`') double or reach `limit`.
 
-        def arcs() -> np.ndarray:
-            return self._arcs(found.relaxed if pieces else self.leaves.exact)
-
-        doubled, enough = max(2 * arcs().sum(), 5000), max(self.goal / 2, found.blame.sum() / 30)
+        Return whether any were. Each pass looks at the new leaves alone.
+        """
+        forest, before = self.leaves.forest, len(self.leaves.forest.side)
+        blame, arcs = found.blame, self._arcs(self.leaves, found.relaxed if pieces else self.leaves.exact)
+        doubled, enough = max(2 * arcs.sum(), 5000), max(self.goal / 2, blame.sum() / 30)
         for _ in range(_MAX_PASSES):
-            if found.blame.sum() <= enough or arcs().sum() > doubled:
+            if blame.sum() <= enough or arcs.sum() > doubled:
                 break
-            blame = np.minimum(found.blame, self.balls.mass.max())  # no leaf is worse than a point that is lost
-            if not len(cubes := worst(self.leaves, blame, arcs(), limit, 0.9)):
+            old, since = forest.live, len(forest.side)
+            bounded = np.minimum(blame, self.balls.mass.max())  # no leaf is worse than a point that is lost
+            if not len(cubes := worst(forest, bounded, arcs, limit, 0.9)):
                 break
-            self.leaves.forest.split(cubes)
-            self.leaves, self.attack = Leaves(self.leaves.forest), None
-            found = verdict(self.leaves, voters)
-        return found
+            forest.split(cubes)
+            whole, new = forest.child[old] < 0, Leaves(forest, since)
+            found = verdict(new, voters)
+            blame = np.r_[blame[whole], found.blame]
+            arcs = np.r_[arcs[whole], self._arcs(new, found.relaxed if pieces else new.exact)]
+        if len(forest.side) > before:
+            self.leaves, self.attack = Leaves(forest), None
+        return len(forest.side) > before
 
 
 def budget(balls: Balls, least: float, more: float, most: float, each: float) -> float:
@@ -148,9 +155,9 @@ def budget(balls: Balls, least: float, more: float, most: float, each: float) ->
     return min(arcs, request.default_arcs, request.limits.room / _BYTES_PER_ARC) / request.terms
 
 
-def worst(leaves: Leaves, blame: np.ndarray, arcs: np.ndarray, limit: float, part: float) -> np.ndarray:
-    """Return the cubes that bear this `part` of the leaves' blame, as far as halving keeps `arcs` within `limit`."""
-    forest, d = leaves.forest, leaves.forest.balls.d
+def worst(forest: Forest, blame: np.ndarray, arcs: np.ndarray, limit: float, part: float) -> np.ndarray:
+    """Return the live leaves that bear this `part` of the blame, as far as halving keeps `arcs` within `limit`."""
+    d = forest.balls.d
     blame, growth = blame * (forest.side[forest.live] > _SMALLEST_SIDE[d]), (2**d - 1) * arcs
     order = np.flatnonzero(blame > 0)
     order = order[np.argsort(-blame[order] / growth[order], kind="stable")]

@@ -70,7 +70,7 @@ def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> 
         if search.done or (idle >= _PATIENCE and outer.arcs > _CHEAP_ARCS):
             break
         blame = np.bincount(leaves.exact.leaf, _blame(search, inner, wanted)[balls.first :], leaves.count)
-        if not len(cubes := worst(leaves, blame, leaves.depth, budget(balls, _ARCS, 0, _ARCS, 0), 0.98)):
+        if not len(cubes := worst(forest, blame, leaves.depth, budget(balls, _ARCS, 0, _ARCS, 0), 0.98)):
             break
         forest.split(cubes)
         previous = search
