@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import varsolve as vs
-from varsolve.clouds import flows
+from varsolve.clouds import cloud, flows
 
 METRICS = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
 
@@ -181,3 +181,14 @@ def test_many_points_agree_with_scipys_matching(d):
     label, point, site, _ = solution.attack.moves()
     assert (np.linalg.norm(solution.sites[point] - solution.sites[site], axis=1) < eps).all()
     assert (solution.mass[label, point] > 0).all()
+
+
+@pytest.mark.parametrize("eps", [0.9, 1.3, 2, 3])
+@pytest.mark.parametrize("loss", ["zero-one", "logistic"])
+def test_a_first_try_on_few_of_many_conflicts_changes_no_optimum(eps, loss, monkeypatch):
+    rng = np.random.default_rng(0)
+    problem = vs.Problem.from_points(rng.normal(size=(200, 2)), np.arange(200) % 2, rng.integers(1, 3, 200), eps=eps)
+    whole = vs.solve(problem, psi="adversarial", loss=loss)
+    monkeypatch.setattr(cloud, "_PER_ROW", 6)
+    thinned = vs.solve(problem, psi="adversarial", loss=loss)
+    assert (thinned.risk, thinned.lower_bound) == pytest.approx((whole.risk, whole.risk), abs=1e-12)

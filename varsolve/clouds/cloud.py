@@ -21,6 +21,7 @@ from varsolve.objective import Discrete
 from varsolve.rows import SparseRows
 from varsolve.sites import Voronoi
 
+_PER_ROW = 128  # conflicts in a first try on a dense graph
 _BYTES_PER_ATOM = 400
 _BYTES_PER_CONFLICT = 17  # its end and rank, a copy for one radius, and both directions in a network
 
@@ -103,9 +104,14 @@ class Cloud:
 
         The risk on the sites of the returned pairs is that on all space: no other conflict asks more of any ball.
         """
-        flows = Flows.on(graph, len(self.atom) - self.split)
-        level, pairs, share = (nested_covers if nested else cover)(flows, self.weight, self.label)
-        if (self.best_reply(graph, level, 0) > level[: self.split]).any():
+        columns = len(self.atom) - self.split
+        dense = 2 * len(graph) > self.split * columns and columns > 8 * _PER_ROW
+        # Where most pairs conflict, the optimum for a few of them tends to respect the rest, and is then theirs too.
+        for some in [graph.thinned(_PER_ROW), graph] if dense else [graph]:
+            level, pairs, share = (nested_covers if nested else cover)(Flows.on(some, columns), self.weight, self.label)
+            if (self.best_reply(graph, level, 0) <= level[: self.split]).all():
+                break
+        else:
             raise RuntimeError("the levels of two conflicting points cross")
         idle = self._witnesses(graph, level, pairs)
         return Levels(level, np.concatenate([pairs, idle], axis=1), np.concatenate([share, 0 * idle], axis=1))

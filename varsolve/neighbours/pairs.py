@@ -34,6 +34,14 @@ class Graph:
         """Yield `ends` in parts."""
         return map(self.ends, row_slices(self.indptr, CACHE))
 
+    def thinned(self, most: int) -> "Graph":
+        """Return at most this many pairs of each row, evenly spaced from a start that differs between rows."""
+        degree = np.diff(self.indptr)
+        count = np.minimum(degree, most)
+        indptr, row = np.r_[0, count.cumsum()], np.repeat(np.arange(len(count)), count)
+        place = (np.arange(len(row)) - indptr[row]) * degree[row] + row * 7919 % degree[row]
+        return Graph(indptr, self.indices[self.indptr[row] + place // count[row]])
+
     def row_maxima(self, values: np.ndarray) -> np.ndarray:
         """Return the greatest values[j] in each row, or −∞."""
         result = np.full(len(self.indptr) - 1, -np.inf)
