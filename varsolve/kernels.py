@@ -27,6 +27,11 @@ class Kernel:
         return self.density is None
 
     @property
+    def symmetric(self) -> bool:
+        """Whether the density is known to stay the same when a coordinate changes its sign."""
+        return self.density is None
+
+    @property
     def uniform(self) -> bool:
         """Whether m_x is the uniform distribution on the ball."""
         return self.density is None and not self.on_data
@@ -93,6 +98,7 @@ class Gaussian(Kernel):
 
     name = "gaussian"
     fills_ball = True
+    symmetric = True
 
     def __init__(self, sigma: float = 0.5) -> None:
         self.sigma = checks.number(sigma, "sigma")
