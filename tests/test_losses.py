@@ -9,31 +9,21 @@ import numpy as np
 import pytest
 from oracles import PSIS, enumerated, normal, random_space, risk
 from scipy.integrate import quad
+from scipy.special import entr
 
 import varsolve as vs
 from varsolve import losses
 from varsolve.cli import main
 
-PHI = {
-    "logistic": lambda a: np.logaddexp(0, -a),
-    "exponential": lambda a: np.exp(-a),
-    "hinge": lambda a: np.maximum(1 - a, 0),
-    "squared": lambda a: np.maximum(1 - a, 0) ** 2,
-    "sigmoid": lambda a: (1 - np.tanh(a / 2)) / 2,
+# φ, C*_φ, and φ for CVXPY if it is convex.
+LOSSES = {
+    "logistic": (lambda a: np.logaddexp(0, -a), lambda e: entr(e) + entr(1 - e), lambda a: cp.logistic(-a)),
+    "exponential": (lambda a: np.exp(-a), lambda e: 2 * np.sqrt(e * (1 - e)), lambda a: cp.exp(-a)),
+    "hinge": (lambda a: np.maximum(1 - a, 0), lambda e: 2 * np.minimum(e, 1 - e), lambda a: cp.pos(1 - a)),
+    "squared": (lambda a: np.maximum(1 - a, 0) ** 2, lambda e: 4 * e * (1 - e), lambda a: cp.pos(1 - a) ** 2),
+    "sigmoid": (lambda a: (1 - np.tanh(a / 2)) / 2, lambda e: np.minimum(e, 1 - e), None),
 }
-LEAST = {
-    "logistic": lambda e: -e * np.log(e) - (1 - e) * np.log1p(-e),
-    "exponential": lambda e: 2 * np.sqrt(e * (1 - e)),
-    "hinge": lambda e: 2 * np.minimum(e, 1 - e),
-    "squared": lambda e: 4 * e * (1 - e),
-    "sigmoid": lambda e: np.minimum(e, 1 - e),
-}
-CONVEX = {
-    "logistic": lambda a: cp.logistic(-a),
-    "exponential": lambda a: cp.exp(-a),
-    "hinge": lambda a: cp.pos(1 - a),
-    "squared": lambda a: cp.square(cp.pos(1 - a)),
-}
+PHI, LEAST, CONVEX = ({name: entry[k] for name, entry in LOSSES.items() if entry[k]} for k in range(3))
 
 
 def conic_optimum(space, loss, p, objective):
