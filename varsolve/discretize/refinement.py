@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 
 _GOAL = 1e-4  # the bracket that is worth `_ARCS`; a tenth of `tol` is worth `_CHEAP_ARCS`
 _CHEAP_ARCS = 100_000
-_ARCS = (800_000, 2_500, 5_000_000, 100)  # the least and so many more an atom, up to the most or else so many an atom
+_ARCS = (1_600_000, 4_000, 9_000_000, 100)  # the least and so many more an atom, up to the most or else so many an atom
 _SITE_COST, _QUADRATURE_COST = 6, 30  # of a site, in arcs
 _ROUNDS_AT_FULL_SIZE = 5  # bounds the time
-_SURROGATE_COST = 4  # of an arc, against the 0-1 loss
+_SURROGATE_COST = 2  # of an arc, against the 0-1 loss
 _BYTES_PER_ARC = 400
 _SMALLEST_SIDE = {1: 2.0**-44, 2: 2.0**-26, 3: 2.0**-18}  # below these, volumes are lost in rounding
 _MAX_ROUNDS, _MAX_PASSES, _POLISHING_ROUNDS = 40, 6, 3
