@@ -1,16 +1,12 @@
-"""Measure how much of a model's adversarial risk the search of `score` finds, beside plain attacks.
-
-    python scripts/benchmarks/models.py
+"""How much of a model's adversarial risk the search of `score` finds, beside plain attacks.
 
 The data is scikit-learn's 357 digits 3 and 8, in 64 dimensions. A higher risk is a stronger search. The baseline is
 PGD with 3 starts of 100 steps for the network, and 5,000 random points of the rim, or corners, for a black box. The
-exact risk is known for the linear model, which the search sees only as labels. Times are CPU seconds, each in its own
-process, without the solve.
+exact risk is known for the linear model, which the search sees only as labels. Times are without the solve.
 """
 
-import multiprocessing
-import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +15,7 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.harness import Work, heading, measure_all, row, sized
 from varsolve import Problem
 from varsolve.scoring import held_out
 
@@ -62,7 +59,7 @@ def at_random(predict: Callable[[np.ndarray], np.ndarray], X: np.ndarray, y: np.
     return 1 - len(left) / len(y)
 
 
-def measure(contender: str, kind: str, norm: float) -> str:
+def _job(contender: str, kind: str, norm: float) -> Work:
     torch.manual_seed(SEED)
     X, digit = load_digits(return_X_y=True)
     X, y = X[np.isin(digit, [3, 8])] / 16, (digit[np.isin(digit, [3, 8])] == 8).astype(int)
@@ -72,24 +69,17 @@ def measure(contender: str, kind: str, norm: float) -> str:
         "network": network,
     }[kind]
     model, problem = fit(X, y), Problem.from_points(X, y, eps=BALLS[norm], norm=norm)
-    started = time.process_time()
     if contender == "baseline":
-        risk = pgd(model, X, y, norm) if kind == "network" else at_random(model.predict, X, y, norm)
-    else:
-        hidden = contender == "search" and kind == "linear"
-        risk = held_out(problem, model.predict if hidden else model, problem, psi="adversarial").risk
-    return f"{risk:.3f} in {time.process_time() - started:.2f} s"
+        return partial(pgd, model, X, y, norm) if kind == "network" else partial(at_random, model.predict, X, y, norm)
+    hidden = contender == "search" and kind == "linear"
+    return lambda: held_out(problem, model.predict if hidden else model, problem, psi="adversarial").risk
 
 
-def main() -> None:
-    print("| model | ball | `score` | baseline | exact |\n|---|---|---|---|---|")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for kind in "linear", "forest", "network":
-            for norm, eps in BALLS.items():
-                contenders = ["search", "baseline", "exact"][: 2 + (kind == "linear")]
-                cells = [pool.apply(measure, (contender, kind, norm)) for contender in contenders]
-                print(f"| {kind} | ℓ{norm:g}, ε = {eps} | {' | '.join([*cells, ''][:3])} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def models() -> None:
+    """Three models in two balls. No memory is reported, so the contenders share a process."""
+    heading("model", "ball", "`score`", "baseline", "exact")
+    for kind in "linear", "forest", "network":
+        for norm, eps in list(BALLS.items())[: sized(2, 1)]:
+            jobs = [partial(_job, who, kind, norm) for who in ["search", "baseline", "exact"][: 2 + (kind == "linear")]]
+            cells = [f"{run.value:.3f} in {run.time}" for run in measure_all(jobs, [120] * len(jobs))]
+            row(kind, f"ℓ{norm:g}, ε = {eps}", *[*cells, ""][:3])

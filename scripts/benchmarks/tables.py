@@ -1,21 +1,15 @@
-"""Time reading a table beside `pandas.read_csv`, which is told the dialect and the encoding.
+"""Reading a table, beside `pandas.read_csv`, which is told the dialect and the encoding.
 
-    python scripts/benchmarks/tables.py
-
-Each contender has its own process, for its peak memory above that of the imports, and gives the least CPU time of
-three runs. `read_table` is the reader, and `from_csv` goes on to choose rows and to sort and merge repeated points.
+`read_table` is the reader, and `from_csv` goes on to choose rows and to sort and merge repeated points.
 """
 
-import multiprocessing
-import resource
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness import OPTIONS, Work, heading, measure, row, sized, times
 from varsolve import Problem
 from varsolve.tables.reading import read_table
 
@@ -30,43 +24,29 @@ FILES = {
 
 
 def write(path: Path, n: int, d: int, options: dict[str, str]) -> None:
-    rng = np.random.default_rng(2024)
+    rng = np.random.default_rng(OPTIONS.seed)
     frame = pd.DataFrame(rng.normal(size=(n, d)).round(6)).add_prefix("x")
     frame = frame.mask(rng.random((n, d)) < 0.01) if "na_rep" in options else frame
     frame["class"] = rng.choice(["Adélie" if "encoding" in options else "Adelie", "Gentoo"], n)
     frame.to_csv(path, index=False, **options)
 
 
-def peak() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def measure(contender: str, path: Path, options: dict[str, str]) -> tuple[float, float]:
-    """Return the seconds and the megabytes."""
+def _job(contender: str, path: Path, options: dict[str, str]) -> Work:
     dialect = {key: value for key, value in options.items() if key in ("sep", "decimal", "encoding")}
-    job = {
-        "pandas": lambda: pd.read_csv(path, **dialect),
-        "read_table": lambda: read_table(path),
-        "from_csv": lambda: Problem.from_csv(path, eps=1),
+    return {
+        "pandas": lambda: len(pd.read_csv(path, **dialect)),
+        "read_table": lambda: len(read_table(path).rows),
+        "from_csv": lambda: Problem.from_csv(path, eps=1).dimension,
     }[contender]
-    before, seconds = peak(), []
-    for _ in range(3):
-        started = time.process_time()
-        job()
-        seconds.append(time.process_time() - started)
-    return min(seconds), peak() - before
 
 
-def main() -> None:
-    print("| file | rows | `pandas.read_csv` | `read_table` | ratio | `from_csv` |\n|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1, None, (), 1) as pool:
+def tables() -> None:
+    """Files of a million rows, as people save them."""
+    heading("file", "rows", "`pandas.read_csv`", "`read_table`", "ratio", "`from_csv`")
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
-        for name, (n, d, options) in FILES.items():
-            pool.apply(write, (path, n, d, options))
-            results = [pool.apply(measure, (who, path, options)) for who in ("pandas", "read_table", "from_csv")]
-            theirs, ours, whole = (f"{seconds:.3f} s, {size:.0f} MB" for seconds, size in results)
-            print(f"| {name} | {n:,} | {theirs} | {ours} | {results[1][0] / results[0][0]:.2f} | {whole} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        for name, (n, d, options) in list(FILES.items())[:: sized(1, 3)]:
+            write(path, n := n // sized(1, 100), d, options)
+            runs = (measure(_job, who, path, options, again=60) for who in ("pandas", "read_table", "from_csv"))
+            theirs, ours, whole = runs
+            row(name, f"{n:,}", theirs, ours, times(ours.seconds / theirs.seconds), whole)

@@ -1,16 +1,15 @@
-"""Time one training step against Algorithm 1 taken literally, on the same network and batch.
+"""One training step against Algorithm 1 taken literally, on the same network and batch.
 
-    python scripts/benchmark_training.py [--device cpu|cuda] [--arch cnn resnet18] [--p 0.1 0.5]
-
-Prints a Markdown table. A step's cost does not depend on the pixels, so the images are random.
+A step's cost does not depend on the pixels, so the images are random. The variants take turns in one process. This part
+needs only torch and NumPy.
 """
 
-import argparse
 import statistics
 import time
 
 import torch
 
+from benchmarks.harness import OPTIONS, heading, row, sized, times
 from varsolve.training.data import Split
 from varsolve.training.machine import Machine, using
 from varsolve.training.networks import build
@@ -18,8 +17,8 @@ from varsolve.training.settings import complete
 from varsolve.training.step import Step, compilation
 
 TASKS = {"cnn": ("mnist", (1, 28, 28)), "resnet18": ("cifar10", (3, 32, 32))}
-BATCH = 64
-ROUNDS = 5
+BATCH = sized(64, 4)
+ROUNDS = sized(5, 1)
 
 
 class Variant:
@@ -64,25 +63,15 @@ def compare(machine: Machine, arch: str, p: float, compiles: list[str]) -> None:
     baseline = statistics.median(variants[0].times)
     for variant in variants:
         seconds = statistics.median(variant.times)
-        cells = arch, f"{p:g}", variant.name, f"{1e3 * seconds:.4g}", f"{baseline / seconds:.1f}×"
-        print("|", " | ".join(cells), f"| {variant.warm_up:.1f} |", flush=True)
+        row(arch, f"{p:g}", variant.name, f"{1e3 * seconds:.4g}", times(baseline / seconds), f"{variant.warm_up:.1f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--arch", nargs="+", choices=TASKS, help="default: cnn, and on a GPU also resnet18")
-    parser.add_argument("--p", nargs="+", type=float, default=[0.1])
-    parser.add_argument("--compile", nargs="*", help="modes to time besides off (default: auto on a GPU)")
-    args = parser.parse_args()
-    with using(args.device) as machine:
+def training() -> None:
+    """The paper's MNIST network, and on a GPU also ResNet-18 and the compiled step."""
+    with using(OPTIONS.device) as machine:
         on_gpu = machine.device.type == "cuda"
-        print(f"{machine.name}, torch {torch.__version__}, batch {BATCH}, median of {ROUNDS} rounds\n")
-        print("| network | p | step | ms | faster | warm-up, s |\n|---|---|---|---|---|---|")
-        for arch in args.arch or list(TASKS)[: 1 + on_gpu]:
-            for p in args.p:
-                compare(machine, arch, p, ["auto"] * on_gpu if args.compile is None else args.compile)
-
-
-if __name__ == "__main__":
-    main()
+        print(f"\n{machine.name}, torch {torch.__version__}, batch {BATCH}, median of {ROUNDS} rounds")
+        heading("network", "p", "step", "ms", "faster", "warm-up, s")
+        for arch in list(TASKS)[: 1 + on_gpu]:
+            for p in OPTIONS.p:
+                compare(machine, arch, p, ["auto"] * on_gpu)
