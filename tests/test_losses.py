@@ -7,7 +7,7 @@ from itertools import pairwise
 import cvxpy as cp
 import numpy as np
 import pytest
-from oracles import PSIS, enumerated, normal, random_space, risk
+from oracles import PSIS, enumerated, faces, normal, random_space, risk
 from scipy.integrate import quad
 from scipy.special import entr
 
@@ -161,3 +161,35 @@ def test_a_saved_solution_still_serves_every_loss(tmp_path, capsys):
     solution = vs.load_solution(tmp_path)
     assert solution.with_loss("exponential").risk == pytest.approx(0.6 * LEAST["exponential"](2 / 3))
     assert solution.decision_function([1.5]) == pytest.approx([math.log(2)])
+
+
+@pytest.mark.parametrize("first", ["hinge", "squared"])
+def test_a_second_loss_on_cells_brackets_the_exact_faces(first):
+    x, y = np.random.default_rng(4).random(8), np.arange(8) % 2
+    exact = vs.solve(vs.Problem.from_kernel(*faces(x, y, 1.0 + 4 * y, 0.3)), p=0.5, loss="logistic")
+    solution = vs.solve(vs.Problem.from_points(x, y, 1 + 4 * y, eps=0.3), p=0.5, loss=first)
+    for loss in [*PHI, "zero-one"]:
+        other, expected = solution.with_loss(loss), exact.with_loss(loss).risk
+        assert other.mesh_error_proved and other.risk - other.mesh_error - 1e-9 <= expected <= other.risk + 1e-9
+    assert solution.with_loss("logistic").risk == pytest.approx(exact.risk, abs=1e-5)
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_the_training_objective_on_points_brackets_the_exact_faces(both):
+    rng, settings = np.random.default_rng(7), {"p": 0.9, "loss": "logistic", "objective": "max"}
+    x, w = rng.random(5), rng.integers(1, 9, (2, 5)) * (1.0 if both else np.arange(5) % 2 == [[0], [1]])
+    K, site = faces(x, np.zeros(5), np.ones(5), 0.3)[:2]
+    expected = conic_optimum((K, site, *w / w.sum()), **settings)
+    solution = vs.solve(vs.Problem.from_points(np.r_[x, x], np.arange(10) // 5, w.ravel(), eps=0.3), **settings)
+    assert solution.risk - solution.mesh_error - 1e-6 <= expected <= solution.risk + 1e-6
+    assert both or solution.mesh_error < 1e-6
+
+
+def test_the_training_objective_classifies_new_points_in_four_dimensions():
+    X, settings = np.random.default_rng(0).normal(size=(4, 4)) * 0.15, {"loss": "logistic", "objective": "max"}
+    problem = vs.Problem.from_points(X, [0, 1, 0, 1], eps=0.5)
+    solution = vs.solve(problem, p=0.9, **settings)
+    scored = vs.score(problem, solution.decision_function, p=0.9, **settings)
+    assert scored.risk == pytest.approx(solution.risk, abs=5e-3)
+    with pytest.raises(vs.LimitError, match="both labels"):
+        vs.solve(problem.with_points(X[:1], [1]), **settings)

@@ -9,7 +9,7 @@ from varsolve.engines.base import Method
 from varsolve.engines.cut import Cut
 from varsolve.engines.gradient import Gradient
 from varsolve.engines.relaxation import Cvxpy
-from varsolve.errors import InputError
+from varsolve.errors import InputError, LimitError
 from varsolve.geometry import Ball
 from varsolve.hypotheses import Classifier, as_hypothesis
 from varsolve.limits import Limits
@@ -43,6 +43,7 @@ class Settings:
     loss: str
     method: str
     hypothesis: Classifier | None
+    conic: bool  # whether the objective is "max", and its optimum may differ from the modified one
 
     @property
     def p(self) -> float | None:
@@ -71,13 +72,18 @@ class Settings:
         hypothesis = None if settings["hypothesis"] is None else as_hypothesis(settings["hypothesis"])
         if request.loss and not request.objective.psi.concave:
             raise InputError("a surrogate loss needs a concave psi, such as 'cvar' or 'adversarial'")
-        if request.maximum:
+        if conic := request.maximum and _own_sites_matter(problem):
+            if problem.dimension > 3:
+                raise LimitError(
+                    "objective 'max' takes at most 3 dimensions if a point has both labels or the kernel is "
+                    "'remark11'; use objective 'modified'"
+                )
             engine = _conic(request, engine, settings["method"])
             request, method = replace(request, default_arcs=engine.default_arcs), engine.name
         if request.loss and hypothesis:
             raise InputError("a hypothesis is fitted under the 0-1 loss only; `score` takes any loss")
         loss = request.loss.name if request.loss else "zero-one"
-        return cls(problem, request, engine, settings["objective"], loss, method, hypothesis)
+        return cls(problem, request, engine, settings["objective"], loss, method, hypothesis, conic)
 
 
 def _request(
@@ -101,6 +107,13 @@ def _request(
         settings["objective"] == "max" and differs,
         all_pairs=engine != Cut(),
     )
+
+
+def _own_sites_matter(problem: Problem) -> bool:
+    """Whether the three objectives can differ. They cannot if each point may learn its label by heart at no cost."""
+    if problem.densities is not None or problem.atoms is None:
+        return True
+    return problem.kernel.on_data > 0 or bool(problem.atoms.mass.all(axis=0).any())
 
 
 def _conic(request: Request, engine: Method, method: Any) -> Cvxpy:

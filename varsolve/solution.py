@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from varsolve import checks
 from varsolve.attacks import FullAttack
 from varsolve.errors import InputError
 from varsolve.hypotheses.base import Classifier
@@ -117,23 +116,22 @@ class Solution:
     def with_loss(self, loss: Any) -> "Solution":
         """Return the solution for another loss, with no second solve: η̂ and the attack serve them all.
 
-        `mesh_error` is only rescaled, so unless it is 0 it becomes an estimate.
+        On cells around points, `mesh_error` is proved afresh. Where it is an estimate, it is only rescaled.
 
         >>> import varsolve as vs
         >>> solution = vs.solve(vs.Problem.from_kernel([[1]], [0], [1], [4]), loss="hinge")
         >>> round(solution.risk, 9), round(solution.with_loss("exponential").risk, 9)
         (0.4, 0.8)
         """
-        if not self.levels or self.objective == "max":
+        if not self.levels or (self.objective, self.method) == ("max", "cvxpy"):
             raise InputError("with_loss needs a solution for a surrogate loss and objective 'modified' or 'original'")
         loss = as_loss(loss) or ZeroOne()
         other = self.under(loss, replace(self.levels, f=loss.minimiser(self.levels.logit)))
-        return replace(
-            other,
-            lower_bound=min(other.lower_bound, other.risk),
-            mesh_error=self.mesh_error * (other.constant_risk / self.constant_risk if self.constant_risk else 1),
-            mesh_error_proved=self.mesh_error_proved and self.mesh_error == 0,
-        )
+        if self.levels.proof.size:
+            mesh_error = max(other.risk - float(loss.least(*self.levels.proof).sum()), 0.0)
+        else:
+            mesh_error = self.mesh_error * (other.constant_risk / self.constant_risk if self.constant_risk else 1)
+        return replace(other, lower_bound=min(other.lower_bound, other.risk), mesh_error=mesh_error)
 
     def under(self, loss: Loss, levels: Levels) -> "Solution":
         """Return this record with the figures of these scores under a surrogate loss."""
@@ -154,22 +152,14 @@ class Solution:
             constant_risk=float(loss.least(*moved.sum(axis=1, keepdims=True))[0]),
         )
 
-    def _points(self, X: Any) -> np.ndarray:
-        if self.origin:
-            return self.origin.coordinates(X)
-        X, d = checks.lengths(X, "X"), max(self.layout.dimension, 1)
-        X = X.reshape(len(X), math.prod(X.shape[1:])) if X.ndim > 1 else X.reshape((-1, 1) if d == 1 else (1, -1))
-        if X.shape[1] != d:
-            raise InputError(f"X must have {d} coordinates in each row, not {X.shape[1]}")
-        return X
-
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each point of X, shape (n, d), by the very classifier that `risk` scores."""
         return named(self.classes, self.decision_function(X) > 0)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return values above 0 where `predict` gives class 1: f, a hypothesis's own scores, or else ±1."""
-        return self.scores(self._points(X))
+        origin = self.origin or Origin((max(self.layout.dimension, 1),), np.arange(0))
+        return self.scores(origin.coordinates(X))
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """Return `decision_function` for checked points, shape (n, d), in the problem's own coordinates."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from varsolve.attacks import FullAttack
-from varsolve.discretize import Model, discretize
+from varsolve.discretize import Model, Request, discretize
 from varsolve.engines.base import Method, Warm
 from varsolve.engines.relaxation import Cvxpy
 from varsolve.maximum import minimise_maximum
@@ -93,16 +93,23 @@ class Setup(Settings):
             solution = within(self.hypothesis, self.problem, coarse, fine, optimum)
             return replace(solution, seconds=time.perf_counter() - started), model
         if self.request.objective.psi.concave:
-            outcome = self._minimise(model or discretize(self.problem, self.request), warm)
+            outcome = self._minimise(model or discretize(self.problem, self._meshing), warm)
         else:
             from varsolve.nonconcave import minimise_nonconcave  # loads numba
 
             outcome = minimise_nonconcave(self.problem, self.request, self.engine)
         return self._scored(outcome, started), outcome.model
 
+    @property
+    def _meshing(self) -> Request:
+        """The request that the sites are made for. The original objective's bounds hold for "max" too."""
+        if not self.conic:
+            return replace(self.request, maximum=False)
+        return replace(self.request, objective=replace(self.request.objective, modified=False))
+
     def _minimise(self, model: Model, warm: Warm | None) -> Outcome:
         task = replace(self.request.task(model.problem), warm=warm)
-        if self.request.maximum:
+        if self.conic:
             assert isinstance(self.engine, Cvxpy)
             best, attack, free = minimise_maximum(task, self.engine)
             return Outcome(model, model.problem.sites, best.f > 0, best.f > 0, free, Bound.of(attack), [], best)
@@ -121,7 +128,7 @@ class Setup(Settings):
         risk = float(lost.sum())
         standard_risk = discrete.standard_risk(labels)
         ball = problem.ball
-        attack = bound.attack if request.maximum else bound.attack and outcome.model.real(bound.attack)
+        attack = bound.attack if self.conic else bound.attack and outcome.model.real(bound.attack)
         solution = Solution(
             risk=risk,
             lower_bound=bound.value,
@@ -160,7 +167,9 @@ class Setup(Settings):
             origin=problem.origin,
             notes=outcome.model.notes,
         )
-        if (levels := outcome.levels) and request.loss:
+        levels, proof = outcome.levels, outcome.model.proof
+        if levels and request.loss:
+            levels = levels if proof is None else replace(levels, proof=proof)
             solution = solution.under(request.loss, levels)
         if not solution.lower_bound <= solution.risk + 1e-9:
             shape = "concave" if goal.psi.concave else "non-decreasing"
@@ -168,13 +177,15 @@ class Setup(Settings):
                 f"the lower bound {solution.lower_bound} is above the risk {solution.risk}; is psi {shape} everywhere?"
             )
         values = levels.logit if levels else labels
-        judged = request.task(discrete).risk(values) if request.maximum else solution.risk  # models know no maximum
+        judged = self._meshing.task(discrete).risk(values) if self.conic else solution.risk
         mesh_error, proved = outcome.model.mesh_error(values, judged)
+        if self.conic and request.loss and proof is not None:
+            mesh_error = max(solution.risk - float(request.loss.least(*proof).sum()), 0.0)
         return replace(
             solution,
             lower_bound=min(solution.lower_bound, solution.risk),
             mesh_error=mesh_error,
-            mesh_error_proved=proved and not (request.maximum and mesh_error),
+            mesh_error_proved=proved,
             seconds=time.perf_counter() - started,
         )
 

@@ -6,7 +6,7 @@ those are depends on the order of η̂ alone.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
@@ -26,6 +26,7 @@ class Levels:
     f: np.ndarray
     exposure: np.ndarray  # (2, n) the mass of each class that the best reply to η̂ puts on each site
     attacked: np.ndarray  # (2, n) the same for the certified attack
+    proof: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # `Model.proof`, if there is one
 
 
 def risk(loss: Loss, logit: np.ndarray, exposed: np.ndarray) -> float:

@@ -60,6 +60,11 @@ class Model:
         """Sentences for the summary, on what the user may not have meant."""
         return ()
 
+    @property
+    def proof(self) -> np.ndarray | None:
+        """The masses (2, m) of an attack that bounds the continuum optimum under every loss, if cells were needed."""
+        return None
+
     def method(self, engine: Method) -> Method:
         """Return the engine, or what gives the answer in its place if making the model took solving it."""
         return engine

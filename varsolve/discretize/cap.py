@@ -25,6 +25,11 @@ class Capped(Judged):
     risk: float
     known: Method
     units: tuple[str, ...]  # the notes on the choice of ε
+    masses: np.ndarray | None = None
+
+    @property
+    def proof(self) -> np.ndarray | None:
+        return self.masses
 
     @property
     def notes(self) -> tuple[str, ...]:

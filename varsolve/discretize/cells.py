@@ -17,6 +17,7 @@ from varsolve.discretize.samples import on_samples
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
 from varsolve.limits import rounded_down
+from varsolve.losses import ConvexLoss, Logistic
 from varsolve.sites import Sites
 
 _MERGED_FROM = 300_000  # arcs
@@ -31,6 +32,11 @@ class OnCells(Model):
     ceiling: float
     relaxed: tuple[Attack, np.ndarray] | None  # the attack on the relaxed pieces, and the contested site of each
     units: tuple[str, ...]  # the notes on the choice of ε
+    masses: np.ndarray
+
+    @property
+    def proof(self) -> np.ndarray:
+        return self.masses
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -64,15 +70,21 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
     if balls.d > 3:
         return on_samples(balls)
     cap = adversarial_cap(atoms, ball, request) if _has_cap(balls) else None
-    (cells := Refinement(plant(balls))).run(cap.risk if cap else np.inf)
+    forest = plant(balls)
+    if request.loss and not (request.uniform or (isinstance(request.loss, ConvexLoss) and request.loss.strict)):
+        # This loss may see only {η̂ > ½}, but the solution is to hold all of η̂.
+        forest.balls = Balls(atoms, ball, kernel, replace(request, loss=Logistic()))
+        Refinement(forest).run(np.inf)
+        forest.balls = balls
+    (cells := Refinement(forest)).run(cap.risk if cap else np.inf)
     if cap and cap.risk < cells.ceiling - 1e-12:
-        return replace(cap, error=max(cap.risk - cells.floor, 0), proved=kernel.density is None)
+        return replace(cap, error=max(cap.risk - cells.floor, 0), proved=kernel.density is None, masses=cells.proof)
     leaves, shares, relaxed, merged = cells.leaves, cells.leaves.exact, cells.attack, None
     if not request.uniform and not request.loss and leaves.depth.sum() > _MERGED_FROM:
         merged = _by_root_and_label(leaves, cells.values[balls.first :])  # so that the last solve is a small one
         shares, relaxed = shares.merged(merged), relaxed and (relaxed[0], merged[relaxed[1]])
     problem = balls.problem(shares.matrices(balls.mass > 0), leaves.tree(merged))
-    return OnCells(problem, balls, cells.floor, cells.ceiling, relaxed, cap.units if cap else ())
+    return OnCells(problem, balls, cells.floor, cells.ceiling, relaxed, cap.units if cap else (), cells.proof)
 
 
 def _has_cap(balls: Balls) -> bool:

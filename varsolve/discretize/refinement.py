@@ -42,6 +42,7 @@ class Refinement:
     def __init__(self, forest: Forest) -> None:
         self.balls, self.request, self.leaves = forest.balls, forest.balls.request, Leaves(forest)
         self.floor, self.ceiling, self.goal = 0.0, np.inf, self.request.tol / 10
+        self.proof = np.zeros((2, 1))  # the masses of the attack behind `floor`
         self.attack: tuple[Attack, np.ndarray] | None = None
         self.voters: Voters
         self._uncontested: np.ndarray  # the values that go with `voters` on the sites before the contested ones
@@ -64,7 +65,9 @@ class Refinement:
                 break
             left -= work
             attack, voters, found = self._solve(problem, lasting=number > 0)
-            self.attack, self.floor = (attack, site), max(self.floor, self.request.task(problem).bound(attack))
+            self.attack = attack, site
+            if (floor := self.request.task(problem).bound(attack)) >= self.floor:
+                self.floor, self.proof = floor, np.stack([attack.p0, attack.p1])
             bracket = self.ceiling - self.floor
             log.info("refining: %s arcs, mesh error %.1e", f"{problem.arcs:,}", bracket)
             if work * self.request.terms > _CHEAP_ARCS:

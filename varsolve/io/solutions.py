@@ -109,6 +109,8 @@ def _checked(solution: Solution) -> Solution:
     """Return the solution if its parts belong together. The archive's checksums have vouched for each one."""
     arrays = {name: getattr(solution, name) for name in ARRAYS} | (vars(solution.levels) if solution.levels else {})
     for name, array in arrays.items():
+        if name == "proof" and array.ndim == len(array) == 2 and (array >= 0).all():
+            continue  # it is on pieces of the sites
         if array.shape not in [(len(solution.labels),), (2, len(solution.labels))] or np.isnan(array).any():
             raise ValueError(f"{name} does not fit the sites")
     if solution.attack and solution.attack.n_sites != len(solution.labels):
