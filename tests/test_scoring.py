@@ -323,7 +323,7 @@ def test_the_held_out_intervals_are_wilsons_and_students():
         (([1, 2, 3], 0), {}, "needs 2 weights and one offset"),
         (3, {}, "must be a solution"),
         (LogisticRegression, {}, "is a class"),
-        (LogisticRegression(), {}, "not a fitted classifier"),
+        (LogisticRegression(), {}, "not fitted"),
         (LogisticRegression().fit(np.eye(3, 2), [0, 1, 2]), {}, r"has the classes \[0, 1, 2\]"),
         (LogisticRegression().fit(np.eye(3), [0, 1, 1]), {}, "fitted on 3 features"),
         (LogisticRegression().fit(pd.DataFrame(np.eye(2), columns=["a", "b"]), [0, 1]), {}, r"fitted on \['a', 'b'\]"),

@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from varsolve import checks
 from varsolve.origin import Origin
 from varsolve.solution import Solution
@@ -71,6 +73,22 @@ def _scales(origin: Origin) -> list[str]:
         f"The scales differ: the standard deviation is {most:.3g} for {wide} but {least:.3g} for {narrow}, and eps is "
         "the same for both. With --standardize, eps is in standard deviations."
     ]
+
+
+def unlike_fitted(solution: Solution, X: np.ndarray) -> str | None:
+    """Return a warning if new rows (n, d), in raw units, seem to have other columns or units than the fitted ones."""
+    origin, X = solution.origin, X[~np.isnan(X).any(axis=1)]
+    if origin is None or not len(X) or not len(atoms := getattr(solution.layout, "atoms", ())):
+        return None
+    low, high = origin.raw(np.stack([np.min(atoms, axis=0), np.max(atoms, axis=0)]))
+    span = np.ptp([low, high]) if len(origin.shape) > 1 or not origin.features else high - low  # pixels share a unit
+    far = ((low - 3 * span > X) | (high + 3 * span < X)).mean(axis=0) * (span > 0) > 0.5
+    if far.any():
+        name = origin.features[far.argmax()] if origin.features else f"feature {far.argmax() + 1}"
+        return f"most new rows lie far outside the fitted range of {name}; check their columns and units"
+    if X.size >= 100 and 0 < np.ptp(X) < np.ptp([low, high]) / 100:
+        return "the new rows span under 1% of the range of the fitted ones; check their units"
+    return None
 
 
 def wrapped(sentences: Sequence[str], indent: str = "") -> list[str]:

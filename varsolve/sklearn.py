@@ -24,7 +24,9 @@ class RobustBayesClassifier(ClassifierMixin, BaseEstimator):
     """The two-class classifier of least robust risk on the rows that it is fitted to: [G] (7) or (8).
 
     `eps`, in the units of X, `norm`, `closed` and `kernel` are those of `Problem.from_points`, and the other parameters
-    those of `solve`. After `fit`, `solution_` holds the `Solution`, with its risk and proof, whose classes 0 and 1 are
+    those of `solve`, except that a named `psi` without a level ignores `p`.
+
+    After `fit`, `solution_` holds the `Solution`, with its risk and proof, whose classes 0 and 1 are
     the two of `classes_`.
 
     Examples
@@ -74,6 +76,8 @@ class RobustBayesClassifier(ClassifierMixin, BaseEstimator):
                 raise InputError("every sample_weight is zero")
         settings = self.get_params(deep=False)
         balls = {name: settings.pop(name) for name in ("eps", "norm", "closed", "kernel")}
+        if isinstance(self.psi, str) and self.psi not in ("cvar", "step"):
+            del settings["p"]  # so that one grid can cross psi with p
         self.solution_ = solve(Problem.from_points(X, labels, sample_weight, **balls), **settings)
         self.classes_ = classes
         return self

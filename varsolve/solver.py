@@ -131,7 +131,7 @@ class Setup(Settings):
         attack = bound.attack if self.conic else bound.attack and outcome.model.real(bound.attack)
         solution = Solution(
             risk=risk,
-            lower_bound=bound.value,
+            lower_bound=float(bound.value),
             proof=bound.proof,
             mesh_error=0.0,
             mesh_error_proved=True,
@@ -184,8 +184,8 @@ class Setup(Settings):
         return replace(
             solution,
             lower_bound=min(solution.lower_bound, solution.risk),
-            mesh_error=mesh_error,
-            mesh_error_proved=proved,
+            mesh_error=float(mesh_error),
+            mesh_error_proved=bool(proved),
             seconds=time.perf_counter() - started,
         )
 

@@ -21,6 +21,14 @@ def _size(text: str) -> float:
     return float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
 
 
+def fraction(text: str) -> float:
+    """Parse a number, or a ratio such as 8/255."""
+    above, bar, below = text.partition("/")
+    if bar and not float(below):
+        raise ValueError(text)
+    return float(above) / float(below if bar else 1)
+
+
 def names(text: str) -> list[str]:
     """Parse A,B. A name with a comma goes in double quotes."""
     found = [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
@@ -68,7 +76,7 @@ def add_test(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--seed", type=int, help="chooses that share (default 0)")
 
 
-def add_settings(parser: argparse.ArgumentParser, number: Callable[[str], Any] = float) -> None:
+def add_settings(parser: argparse.ArgumentParser, number: Callable[[str], Any] = fraction) -> None:
     """Add the settings. `number` parses the values of --p and --eps."""
     add = parser.add_argument_group("settings", "Flags replace a problem file's settings.").add_argument
     add("--psi", metavar="cvar|linear|step|ess-sup|adversarial", help="how wrong perturbations count (default cvar)")

@@ -31,6 +31,7 @@ def _predict(args: argparse.Namespace) -> None:
     from varsolve.io.data import DIALECT, load_inputs
     from varsolve.io.predictions import predictions
     from varsolve.io.solutions import load_solution
+    from varsolve.report import unlike_fitted
 
     solution = load_solution(args.solution)
     options = arguments.given(args, ["features", *DIALECT])
@@ -46,5 +47,7 @@ def _predict(args: argparse.Namespace) -> None:
         args.out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(args.out) as file:
             file.write(content)
+    if warning := unlike_fitted(solution, X.reshape(len(X), -1)):
+        print(f"varsolve: warning: {printable(warning)}", file=sys.stderr)
     if gaps:
         print(f"varsolve: {gaps:,} of {len(rows):,} rows have a gap in the features, and no label", file=sys.stderr)

@@ -4,6 +4,7 @@ import argparse
 import json
 import logging
 import math
+import re
 import sys
 from typing import Any
 
@@ -16,9 +17,11 @@ def _values(text: str) -> list[float]:
     """Parse A,B,... or START:STOP:COUNT[:log]. Both ends are included."""
     try:
         if ":" not in text:
-            return [float(part) for part in text.split(",")]
+            if re.search(r",\s*0\d", text):
+                raise argparse.ArgumentTypeError(f"{text!r} seems to have a decimal comma; write 0.05, not 0,05")
+            return [arguments.fraction(part) for part in text.split(",")]
         first, last, many, *scale = text.split(":")
-        start, stop, count = float(first), float(last), int(many)
+        start, stop, count = arguments.fraction(first), arguments.fraction(last), int(many)
         if scale not in ([], ["log"]) or not math.isfinite(stop - start):
             raise ValueError
     except ValueError:

@@ -43,7 +43,10 @@ class OnSamples(Model):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (f"In {self.balls.d} dimensions the balls' overlaps are sampled; psi 'adversarial' is exact.",)
+        return (
+            f"In {self.balls.d} dimensions the balls' overlaps are sampled. Overlaps shrink with the dimension, "
+            "so the worst case can be far higher: psi 'adversarial' gives that, exactly.",
+        )
 
     @property
     def sites(self) -> Samples:

@@ -73,7 +73,9 @@ def _draw_risks(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
     if curve[0].psi != "adversarial" or not np.array_equal(risk, curve.column("adversarial_risk")):
         ax.plot(x, curve.column("adversarial_risk"), "--", color=colour, label="adversarial risk", **limit)
     if any(point.mesh_limit_differs for point in curve):
-        ax.plot(x, curve.column("mesh_adversarial_risk"), "-.", color=colour, label="its mesh value", **limit)
+        ax.plot(
+            x, curve.column("mesh_adversarial_risk"), "-.", color=colour, label="adversarial, on this mesh", **limit
+        )
     ax.plot(x, curve.column("bayes_risk"), ":", color="0.35", label="Bayes risk", **limit)
     loss = curve[0].loss
     ax.set_ylabel("risk" if loss == "zero-one" else f"risk, {loss} loss{' (nats)' if loss == 'logistic' else ''}")

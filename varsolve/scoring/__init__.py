@@ -4,8 +4,12 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from varsolve.atoms import Atoms
 from varsolve.discretize import Model
 from varsolve.errors import InputError
+from varsolve.neighbours import nearest
 from varsolve.problem import Problem
 from varsolve.scoring.adapters import as_subject
 from varsolve.scoring.inputs import Inputs
@@ -16,6 +20,7 @@ from varsolve.solver import set_up
 
 __all__ = ["Risk", "Score", "held_out", "score"]
 
+_LOOKED_UP = 500
 _COMPARED = ("psi", "p", "eps", "norm", "closed", "kernel", "objective", "loss")
 
 
@@ -64,8 +69,23 @@ def held_out(problem: Problem, classifier: Any, test: Problem, *, effort: float 
         test.origin
     ):
         raise InputError("test must have the problem's classes, features and units; make it with problem.with_rows")
+    if test is not problem:
+        _warn_if_seen(problem, classifier, test.atoms)
     test = replace(test, ball=problem.ball, kernel=problem.kernel)
     return Meter(test, request, effort).of(as_subject(classifier, problem), fitted=problem)
+
+
+def _warn_if_seen(problem: Problem, classifier: Any, test: Atoms) -> None:
+    """Warn if many held-out points are among those that a solution, or else the optimum, was fitted on."""
+    X, fitted = test.points[:: 1 + len(test.points) // _LOOKED_UP], problem.atoms and problem.atoms.points
+    if isinstance(classifier, Solution) and classifier.layout.dimension == problem.dimension:
+        X, fitted = Inputs.of(problem).raw(X), getattr(classifier.layout, "atoms", None)
+        X = classifier.origin.standardised(X) if classifier.origin else X
+    if isinstance(fitted, np.ndarray) and len(fitted):
+        seen = np.isclose(X, fitted[nearest(X, fitted, 1, norm=2)[:, 0]], rtol=1e-12, atol=1e-12).all(axis=1).mean()
+        if seen > 0.25:
+            message = f"{seen:.0%} of the held-out points were also fitted, so their risk may be optimistic"
+            warnings.warn(message, stacklevel=3)
 
 
 def _of_solution(given: Any, optimum: Solution, model: Model, meter: Meter) -> Risk | None:

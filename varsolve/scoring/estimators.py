@@ -29,7 +29,7 @@ def of_estimator(model: Any, inputs: Inputs) -> Subject:
 
     if not hasattr(model, "classes_"):
         if hasattr(model, "__sklearn_tags__"):
-            raise InputError(f"{name} has no classes_, so it is not a fitted classifier")
+            raise InputError(f"{name} has no classes_, so it is either not fitted or not a classifier")
         return inputs.of_function(name, lambda X: model.predict(given(X)))
     sign = class_order(model.classes_, inputs.classes)
     one = model.classes_[int(sign > 0)]

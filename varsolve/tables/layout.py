@@ -141,5 +141,8 @@ def _names(row: Row, length: int, body: list[Row]) -> Row:
     names = row[1:] if row[0] == "#" and len(row) > length else [row[0].removeprefix("# "), *row[1:]]
     if any(names[length:]) or any(any(row[len(names) :]) for row in body):
         example = checks.shown(next((row for row in body if any(row[len(names) :])), body[0]))
-        raise InputError(f"the header has {len(names)} names, but the rows below it have {length} cells: {example}")
+        remedy = "; if the first holds R's row names, save with row.names=FALSE" * (length == len(names) + 1)
+        raise InputError(
+            f"the header has {len(names)} names, but the rows below it have {length} cells: {example}{remedy}"
+        )
     return (names + [""] * length)[:length]

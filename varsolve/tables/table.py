@@ -103,7 +103,11 @@ class Table:
             return "empty"
         named = self.header is not None and _ROW_NUMBER.fullmatch(self.header[k].lower())
         counting = not chosen and len(x) > 4 and x.max() == x.min() + len(x) - 1 and pd.Index(x).is_unique
-        return "row numbers" if (named or counting) and not (x % 1).any() else None
+        # R calls them X when it reads its own file again, and a subset of the rows then has gaps between them.
+        renamed = (
+            k == 0 and self.names[0] in ("X", "X.1", "...1") and not chosen and len(x) > 9 and np.diff(x).min() > 0
+        )
+        return "row numbers" if (named or counting or renamed) and not (x % 1).any() else None
 
     def numbers(self, positions: Sequence[int]) -> np.ndarray:
         """Return these columns as an array of shape (n, len(positions)), with NaN in the gaps."""
