@@ -78,7 +78,21 @@ def test_densities_and_atoms_in_one_file(load):
 )
 def test_shapes_have_mass_one(shape, parameters):
     x = (np.indices((200, 200)).reshape(2, -1).T + 0.5) / 100 - 1
-    assert SHAPES[shape](2, **parameters)(x).sum() / 100**2 == pytest.approx(1, abs=1e-4)
+    density, draw = SHAPES[shape](2, **parameters)
+    assert density(x).sum() / 100**2 == pytest.approx(1, abs=1e-4)
+    drawn = draw(np.random.default_rng(0))
+    assert np.c_[drawn, drawn**2].mean(axis=0) == pytest.approx(density(x) @ np.c_[x, x**2] / 100**2, abs=0.015)
+
+
+@pytest.mark.parametrize(("mean", "outside", "kept"), [(50, "100%", 0), (6, r"(49|50|51)%", 1 / 3)])
+def test_bounds_cut_off_a_component_only_if_it_says_so(tmp_path, mean, outside, kept):
+    table = "[[density]]\nclass = {}\nmean = {}\nstd = 1\n"
+    text = "eps = 0.1\nbounds = [-6, 6]\n" + table.format(0, 0) + table.format(1, mean)
+    (path := tmp_path / "far.toml").write_text(text)
+    with pytest.raises(vs.InputError, match=rf"{outside} of \[\[density\]\] number 2 lies outside bounds"):
+        vs.load_problem(path)
+    path.write_text(text + "cut_off = true")
+    assert vs.solve(vs.load_problem(path), mesh=64).mass[1].sum() == pytest.approx(kept, abs=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,16 @@ def lengths(values: Any, what: str) -> np.ndarray:
     return coordinates(finite(values, what), what)
 
 
+def bounds(values: Any) -> np.ndarray:
+    """Return the box (d, 2) on which densities live."""
+    box = np.atleast_2d(lengths(values, "bounds"))
+    if box.ndim != 2 or box.shape[1] != 2 or (box[:, 0] >= box[:, 1]).any():
+        raise InputError("bounds must hold one pair [low, high] with low < high for each coordinate")
+    if not 1 <= len(box) <= 3:
+        raise InputError(f"densities can have 1, 2 or 3 dimensions, not {len(box)}")
+    return box
+
+
 def masses(values: Any, what: str) -> np.ndarray:
     """Return a finite, non-negative float64 copy."""
     array = finite(values, what)

@@ -136,11 +136,7 @@ class Problem:
         They are both functions from points (n, d) to n values, or both arrays of the mass in each cell, with axis k
         along coordinate k. Such arrays are their own mesh.
         """
-        box = np.atleast_2d(checks.lengths(bounds, "bounds"))
-        if box.ndim != 2 or box.shape[1] != 2 or (box[:, 0] >= box[:, 1]).any():
-            raise InputError("bounds must hold one pair [low, high] with low < high for each coordinate")
-        if not 1 <= len(box) <= 3:
-            raise InputError(f"densities can have 1, 2 or 3 dimensions, not {len(box)}")
+        box = checks.bounds(bounds)
         if callable(rho0) != callable(rho1):
             raise InputError("rho0 and rho1 must be both functions or both arrays")
         densities = Densities(box, (rho0, rho1) if callable(rho0) else _cell_masses(rho0, rho1, len(box)))

@@ -23,6 +23,7 @@ SETTINGS = ("psi", "p", "objective", "loss", "method", "tol", "mesh", "cells_per
 _KEYS = ("version", "description", "classes", "bounds", "density", "atom", *PERTURBATION, *SETTINGS)
 _DATA = (".npz", ".csv", ".tsv", ".dat", ".data")
 _BYTES_PER_BYTE = 40  # the memory that parsed TOML takes
+_MOST_OUTSIDE = 0.01  # the share of a component that the bounds may cut off unasked, since tails never end
 
 
 def named_problems() -> dict[str, Path]:
@@ -90,9 +91,10 @@ def _from_table(content: dict[str, Any], perturbation: dict[str, Any]) -> Proble
     if len({x.shape for x in points[0]}) > 1:
         raise InputError("the x of every [[atom]] must have the same number of coordinates")
     if components:
-        d = len(np.atleast_2d(checks.finite(table["bounds"], "bounds")))
-        rho = (_mixture([(w, entry) for label, w, entry in components if label == k], d) for k in (0, 1))
-        problem = Problem.from_densities(next(rho), next(rho), table["bounds"], classes=classes, **options)
+        bounds = checks.bounds(table["bounds"])
+        parts = [(label, w, _component(entry, k + 1, bounds)) for k, (label, w, entry) in enumerate(components)]
+        rho = (_mixture([(w, density) for label, w, density in parts if label == k]) for k in (0, 1))
+        problem = Problem.from_densities(next(rho), next(rho), bounds, classes=classes, **options)
         problem = problem.with_points(*points) if atoms else problem
     elif not atoms:
         raise InputError("there is no data; add an [[atom]] or a [[density]]")
@@ -119,12 +121,24 @@ def _entries(table: dict[str, Any], key: str, classes: list[Any]) -> list[tuple[
     return result
 
 
-def _mixture(components: list[tuple[float, dict[str, Any]]], d: int) -> DensityFunction:
-    parts = []
-    for weight, entry in components:
-        shape = SHAPES[checks.one_of(entry.get("shape", "gaussian"), SHAPES, "shape")]
-        parameters = list(inspect.signature(shape).parameters.values())[1:]
-        names, required = [p.name for p in parameters], [p.name for p in parameters if p.default is p.empty]
-        _check_keys(entry, ["class", "weight", "shape", *names], required, "[[density]] ")
-        parts.append((weight, shape(d, **{name: entry[name] for name in names if name in entry})))
+def _component(entry: dict[str, Any], number: int, bounds: np.ndarray) -> DensityFunction:
+    """Return the density of a [[density]] table, unless the bounds would cut off mass that it does not give up."""
+    shape = SHAPES[checks.one_of(entry.get("shape", "gaussian"), SHAPES, "shape")]
+    parameters = list(inspect.signature(shape).parameters.values())[1:]
+    names, required = [p.name for p in parameters], [p.name for p in parameters if p.default is p.empty]
+    _check_keys(entry, ["class", "weight", "shape", "cut_off", *names], required, "[[density]] ")
+    if not isinstance(cut_off := entry.get("cut_off", False), bool):
+        raise InputError(f"cut_off must be true or false, not {checks.shown(cut_off)}")
+    density, draw = shape(len(bounds), **{name: entry[name] for name in names if name in entry})
+    X = draw(np.random.default_rng(0))
+    if not cut_off and (outside := (X.clip(*bounds.T) != X).any(axis=1).mean()) > _MOST_OUTSIDE:
+        span = ", ".join(f"[{low:.3g}, {high:.3g}]" for low, high in zip(X.min(axis=0), X.max(axis=0), strict=True))
+        raise InputError(
+            f"about {outside:.0%} of [[density]] number {number} lies outside bounds; widen them to hold [{span}], "
+            "or give it cut_off = true to drop that mass"
+        )
+    return density
+
+
+def _mixture(parts: list[tuple[float, DensityFunction]]) -> DensityFunction:
     return lambda x: sum(weight * density(x) for weight, density in parts)

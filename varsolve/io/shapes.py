@@ -1,8 +1,8 @@
-"""The components from which a problem file mixes a density. Each is a function of points (n, d) with integral 1."""
+"""The components from which a problem file mixes a density."""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,15 @@ from varsolve import checks, geometry
 from varsolve.errors import InputError, LimitError
 from varsolve.limits import MAX_LENGTH
 from varsolve.problem import DensityFunction
+
+_DRAWS = 4096
+
+
+class Component(NamedTuple):
+    """A function of points (n, d) with integral 1, and what draws points that show where its mass lies."""
+
+    density: DensityFunction
+    draw: Callable[[np.random.Generator], np.ndarray]
 
 
 def _vector(values: Any, d: int, what: str) -> np.ndarray:
@@ -27,7 +36,7 @@ def _length(value: Any, what: str) -> float:
     return length
 
 
-def gaussian(d: int, *, mean: Any, std: Any = None, cov: Any = None) -> DensityFunction:
+def gaussian(d: int, *, mean: Any, std: Any = None, cov: Any = None) -> Component:
     """A normal distribution, with `std` (one number, or one for each axis) or a covariance matrix `cov`."""
     centre = _vector(mean, d, "mean")
     if (std is None) == (cov is None):
@@ -41,19 +50,24 @@ def gaussian(d: int, *, mean: Any, std: Any = None, cov: Any = None) -> DensityF
             raise InputError(f"cov must be a symmetric, positive definite {d} by {d} matrix")
         root = np.linalg.cholesky(matrix)
     whiten, scale = np.linalg.inv(root).T, np.diag(root).prod() * (2 * math.pi) ** (d / 2)
-    return lambda x: np.exp(-np.square((x - centre) @ whiten) @ np.full(d, 0.5)) / scale
+    return Component(
+        lambda x: np.exp(-np.square((x - centre) @ whiten) @ np.full(d, 0.5)) / scale,
+        lambda rng: centre + rng.normal(size=(_DRAWS, d)) @ root.T,
+    )
 
 
-def box(d: int, *, low: Any, high: Any) -> DensityFunction:
+def box(d: int, *, low: Any, high: Any) -> Component:
     """The uniform distribution on the box from `low` to `high`."""
     lo, hi = _vector(low, d, "low"), _vector(high, d, "high")
     if (lo >= hi).any():
         raise InputError("a box needs low < high in every coordinate")
     volume = math.prod(_length(side, "a side of a box") for side in hi - lo)
-    return lambda x: ((x >= lo) & (x < hi)).all(axis=1) / volume
+    return Component(
+        lambda x: ((x >= lo) & (x < hi)).all(axis=1) / volume, lambda rng: rng.uniform(lo, hi, (_DRAWS, d))
+    )
 
 
-def ring(d: int, *, centre: Any, radius: Any, std: Any, angles: Any = None) -> DensityFunction:
+def ring(d: int, *, centre: Any, radius: Any, std: Any, angles: Any = None) -> Component:
     """A sphere with normal noise along the radius; in 2-D, optionally only the arc between two `angles` in degrees."""
     middle, radius, std = _vector(centre, d, "centre"), _length(radius, "radius"), _length(std, "std")
     first, last = (0, 360) if angles is None else np.resize(checks.finite(angles, "angles"), 2)
@@ -71,7 +85,14 @@ def ring(d: int, *, centre: Any, radius: Any, std: Any, angles: Any = None) -> D
         on_arc = angles is None or (np.degrees(np.arctan2(z[:, 1], z[:, 0])) - first) % 360 <= last - first
         return on_arc * profile(geometry.length(z, 2)) / scale
 
-    return density
+    def draw(rng: np.random.Generator) -> np.ndarray:
+        turn, running = np.radians(rng.uniform(first, last, _DRAWS)), np.cumsum(profile(r) * (r / r[-1]) ** (d - 1))
+        z = np.c_[np.cos(turn), np.sin(turn)] if d == 2 else rng.normal(size=(_DRAWS, d))
+        return (
+            middle + z * (np.interp(rng.uniform(0, running[-1], _DRAWS), running, r) / geometry.length(z, 2))[:, None]
+        )
+
+    return Component(density, draw)
 
 
-SHAPES: dict[str, Callable[..., DensityFunction]] = {"gaussian": gaussian, "box": box, "ring": ring}
+SHAPES: dict[str, Callable[..., Component]] = {"gaussian": gaussian, "box": box, "ring": ring}
