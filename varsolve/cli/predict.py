@@ -33,7 +33,7 @@ def _predict(args: argparse.Namespace) -> None:
     from varsolve.io.solutions import load_solution
     from varsolve.report import unlike_fitted
 
-    solution = load_solution(args.solution)
+    solution = load_solution(args.solution, max_memory=args.max_memory)
     options = arguments.given(args, ["features", *DIALECT])
     rows, X = load_inputs(args.data, solution.origin, args.max_memory, **options)
     with concerning(args.data.name):

@@ -1,8 +1,10 @@
 """Saved solutions. `docs/formats.md` describes the file."""
 
+import hashlib
 import json
 import math
 import operator
+import zipfile
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -36,10 +38,12 @@ def save_solution(solution: Solution, folder: Path) -> None:
     if "layout.atoms" in arrays:
         arrays |= _as_pixels(arrays["layout.atoms"])
     kind, summary = next(name for name, kind in KINDS.items() if type(layout) is kind), solution.summary()
-    header = json.dumps({"summary": summary, "layout": kind, "history": solution.history, "arrays": list(arrays)})
+    header = json.dumps({"summary": summary, "layout": kind, "history": solution.history})
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / "solution.npz") as file:
         np.savez(file, format_version=FORMAT_VERSION, header=header, **arrays)
+        with zipfile.ZipFile(file, "a") as archive, archive.open("seal.npy", "w") as member:
+            np.save(member, _seal(archive))
     with replacing(folder / "summary.json") as file:
         file.write(json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2).encode() + b"\n")
 
@@ -57,19 +61,28 @@ def _as_pixels(atoms: np.ndarray) -> dict[str, Any]:
     return {}
 
 
-def load_solution(dir: str | PathLike[str], hypothesis: Any = None) -> Solution:
+def _seal(archive: zipfile.ZipFile) -> str:
+    """Return a hash of the other members' names and checksums, which cover their shapes, types and content."""
+    members = sorted((member.filename, member.CRC) for member in archive.infolist() if member.filename != "seal.npy")
+    return hashlib.sha256(json.dumps(members).encode()).hexdigest()
+
+
+def load_solution(dir: str | PathLike[str], hypothesis: Any = None, *, max_memory: float | None = None) -> Solution:
     """Read the solution that `Solution.save` wrote into a folder.
 
     The file holds a network's weights but no code, so that needs a module of the same layers as `hypothesis`.
     """
     path = Path(dir) / "solution.npz" if Path(dir).is_dir() else Path(dir)
-    stored = read_npz(path)
+    stored = read_npz(path, max_memory)
     try:
         if (version := operator.index(stored["format_version"])) != FORMAT_VERSION:
             raise InputError(
                 f"{path} has format version {version}, but this varsolve reads {FORMAT_VERSION}; upgrade it"
             )
-        return _checked(_solution(stored, hypothesis))
+        with zipfile.ZipFile(path) as archive:
+            if str(stored["seal"]) != _seal(archive):
+                raise ValueError("its arrays are not those that were saved")
+        return _solution(stored, hypothesis)
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -81,8 +94,6 @@ def _solution(stored: dict[str, np.ndarray], hypothesis: Any) -> Solution:
         return {key.removeprefix(f"{name}."): value for key, value in stored.items() if key.startswith(f"{name}.")}
 
     header = json.loads(str(stored["header"]))
-    if missing := set(header["arrays"]) - stored.keys():
-        raise ValueError(f"{min(missing)} is missing")
     if "pixel_divisor" in stored:
         stored["layout.atoms"] = stored["layout.atoms"] / float(stored["pixel_divisor"])
     figures = {key: value for key, value in header["summary"].items() if key not in DERIVED}
@@ -103,21 +114,6 @@ def _solution(stored: dict[str, np.ndarray], hypothesis: Any) -> Solution:
         history=[(stage, value) for stage, value in header["history"]],
         classifier=_classifier(figures["hypothesis"], hypothesis, section("classifier")),
     )
-
-
-def _checked(solution: Solution) -> Solution:
-    """Return the solution if its parts belong together. The archive's checksums have vouched for each one."""
-    arrays = {name: getattr(solution, name) for name in ARRAYS} | (vars(solution.levels) if solution.levels else {})
-    for name, array in arrays.items():
-        if name == "proof" and array.ndim == len(array) == 2 and (array >= 0).all():
-            continue  # it is on pieces of the sites
-        if array.shape not in [(len(solution.labels),), (2, len(solution.labels))] or np.isnan(array).any():
-            raise ValueError(f"{name} does not fit the sites")
-    if solution.attack and solution.attack.n_sites != len(solution.labels):
-        raise ValueError("the attack does not fit the sites")
-    if not np.isin(solution.labels, (0, 1)).all() or len(solution.classes) != 2 or math.isnan(solution.gap):
-        raise ValueError("it holds no classifier of two classes")
-    return solution
 
 
 def _classifier(name: str | None, hypothesis: Any, arrays: dict[str, np.ndarray]) -> Classifier | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from varsolve.discretize import discretize
 from varsolve.errors import InputError
+from varsolve.files import read_npz, replacing
 from varsolve.hypotheses.base import Classifier
 from varsolve.io.solutions import load_solution
 from varsolve.solver import Setup
@@ -54,15 +55,16 @@ class Store:
     def keep(self, point: SweepPoint) -> None:
         """Write a point. It counts as finished once its last file is there."""
         write_json(self.folder / "identity.json", self.identity)
-        write_json(point.solution.save(self._path(point.eps, point.p)) / "limits.json", {"limits": point.limits()})
+        with replacing(point.solution.save(self._path(point.eps, point.p)) / "limits.npz") as file:
+            np.savez(file, limits=json.dumps(point.limits()))  # unlike a plain file, an archive has a checksum
 
     def load(self, setups: list[Setup]) -> dict[Place, SweepPoint]:
         """Return the finished points among these. One that is damaged is not finished."""
         points = {}
         for setup in setups:
             path = self._path(*place(setup))
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                limits = json.loads((path / "limits.json").read_bytes())["limits"]
+            with suppress(ValueError, KeyError, TypeError):
+                limits = json.loads(str(read_npz(path / "limits.npz")["limits"]))
                 points[place(setup)] = SweepPoint(
                     load_solution(path, getattr(setup.hypothesis, "module", None)), **limits
                 )
