@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from oracles import ball_nodes
 
 import varsolve as vs
 
@@ -41,3 +42,19 @@ def test_coordinates_that_are_all_zero_change_nothing(norm):
     low, high = (vs.solve(problem, psi="adversarial") for problem in problems)
     assert 0 < low.risk == pytest.approx(high.risk)
     assert np.array_equal(high.predict(high.sites[:200]), high.labels[:200])
+
+
+@pytest.mark.parametrize(
+    "kernel", [lambda z: np.exp(5 * z[:, 0]), lambda z: 1.0 * (z[:, 0] * z[:, 1] > 0)], ids=["tilted", "quadrants"]
+)
+def test_the_risk_under_a_users_kernel_is_that_of_predict_in_four_dimensions(kernel):
+    X, y, z = np.random.default_rng(0).random((8, 4)), np.arange(8) % 2, ball_nodes(4, 2, 60_000)
+    solution = vs.solve(vs.Problem.from_points(X, y, eps=1.5, kernel=kernel), psi="linear", tol=1, max_memory=3e8)
+    wrong = [np.average(solution.predict(x + 1.5 * z) != k, weights=kernel(z)) for x, k in zip(X, y, strict=True)]
+    assert solution.risk == pytest.approx(np.mean(wrong), abs=0.012)
+
+
+def test_cells_that_are_slivers_need_no_vast_border():
+    rho = np.ones((2, 4, 4)) * [[[1, 1, 0, 0]], [[0, 0, 1, 1]]]
+    solution = vs.solve(vs.Problem.from_densities(*rho, [[0, 4], [0, 4e12]], eps=1), psi="adversarial")
+    assert len(solution.labels) < 100 and abs(solution.risk - 0.5e-12) <= solution.mesh_error < 1e-11

@@ -5,7 +5,7 @@ pays at least the smaller of the two masses that arrive at each site. This is th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -97,25 +97,18 @@ Plan = ArcPlan | RampPlan | PatchedPlan
 class Attack:
     """The mass of each class that a feasible attack brings to each site, by `plans` on the blocks of `form`.
 
-    A row need not send all its mass. `attacks.FullAttack` sends the rest, within the capacities of `room`.
+    A row need not send all its mass. `attacks.FullAttack` sends the rest.
     """
 
     p0: np.ndarray
     p1: np.ndarray
     form: Sequence[Rows] = ()
     plans: Sequence[Plan] = ()
-    room: Sequence[Rows] = ()
 
     @property
     def lower_bound(self) -> float:
         """Σ min(p0, p1): no classifier has a lower risk."""
         return float(np.minimum(self.p0, self.p1).sum())
-
-    def widened(self, form: Sequence[Rows]) -> "Attack":
-        """Return the same attack on a normal form with the same rows, whose capacities are no smaller."""
-        if not all(isinstance(plan, ArcPlan) for plan in self.plans):
-            raise ValueError("a ramp would grow with the capacities, so only plans of stored arcs can be widened")
-        return replace(self, room=form)
 
 
 def _affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:
@@ -128,4 +121,4 @@ def certify(form: Sequence[Rows], plans: Sequence[Plan], n_sites: int) -> Attack
     arrived = np.zeros((2, n_sites))
     for rows, plan in zip(form, plans, strict=True):
         arrived[rows.label] += plan.deliver(rows)
-    return Attack(arrived[0], arrived[1], form, plans, room=form)
+    return Attack(arrived[0], arrived[1], form, plans)

@@ -36,6 +36,10 @@ class Kernel:
         """Whether m_x is the uniform distribution on the ball."""
         return self.density is None and not self.on_data
 
+    def sees_edge(self, ball: geometry.Ball) -> bool:
+        """Whether m_x can have mass on the sphere, through the atoms on it."""
+        return ball.closed and self.on_data > 0
+
     def at(self, z: np.ndarray) -> np.ndarray:
         """Return the density, not normalised, at displacements z of shape (n, d) in the unit ball."""
         if self.density is None:

@@ -10,11 +10,13 @@ from pathlib import Path, PurePosixPath
 from varsolve.errors import LimitError
 
 BYTES_PER_ARC = 130  # an arc of an explicit graph: the kernel, its normal form, the network and the flow
-BYTES_PER_CELL = 300
+BYTES_PER_CELL = 750  # at the peak, when the attack is completed for the picture
+BYTES_PER_SOLVED_CELL = 450  # while an engine runs
 MAX_LENGTH = 1e100  # the cubes of lengths, and of their inverses, must fit into float64
 MAX_STORED_ARCS = 2**30 - 1  # OR-tools numbers arcs and their reverses with 32-bit integers
 MAX_MESH_ARCS = 10**12  # a sweep over this many takes about a minute, and a solve takes about a hundred sweeps
-_LIBRARIES = 250e6  # the bytes of Python itself, with numba and matplotlib
+_LIBRARIES = 300e6  # the bytes of Python itself, with numba and matplotlib
+_LEAST_ROOM = 50e6  # under a limit that the libraries alone would pass, arrays still get half of it, up to this
 
 Remedy = str | Callable[[float], str]  # a function is told the share of the job that would fit
 
@@ -52,14 +54,15 @@ def rounded_down(value: float) -> float:
 
 @dataclass(frozen=True)
 class Limits:
-    """The bytes that a process may use for one solve."""
+    """The bytes that a process may use for one solve, of which some may be `held` already."""
 
     memory: float = 0.8 * machine_memory()
+    held: float = 0
 
     @property
     def room(self) -> float:
         """The bytes that are left for arrays."""
-        return self.memory - min(_LIBRARIES, self.memory / 2)
+        return max(self.memory - _LIBRARIES, min(self.memory / 2, _LEAST_ROOM)) - self.held
 
     def share(self, *, arcs: float = 0, cells: float = 0, size: float = 0) -> float:
         """Return how many times these stored arcs, mesh cells and `size` other bytes fit."""
@@ -76,7 +79,8 @@ class Limits:
         remedy = remedy if isinstance(remedy, str) else remedy(max(share, 1e-300))
         if (need := _bytes(arcs, cells, size)) <= self.room:
             raise LimitError(f"this needs {arcs:.1e} stored arcs, past the limit of {MAX_STORED_ARCS:.1e}; {remedy}")
-        need += min(_LIBRARIES, need)
+        need += self.held
+        need += need if need <= _LEAST_ROOM else _LIBRARIES
         raise LimitError(
             f"this needs about {need / 1e9:.3g} GB, past the limit of {self.memory / 1e9:.3g} GB; {remedy}"
         )

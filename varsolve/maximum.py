@@ -12,7 +12,7 @@ from varsolve import surrogate
 from varsolve.certificate import Attack, certify
 from varsolve.engines.base import Task
 from varsolve.engines.levels import optimal_levels
-from varsolve.engines.relaxation import MEMORY_WEIGHT, Cvxpy, Hinges, Scores, picker
+from varsolve.engines.relaxation import Cvxpy, Hinges, Scores, picker
 from varsolve.losses import ConvexLoss
 from varsolve.rows import SparseRows
 
@@ -23,7 +23,7 @@ def minimise_maximum(task: Task, engine: Cvxpy) -> tuple[surrogate.Levels, Attac
 
     loss, n = task.loss, task.problem.n_sites
     assert isinstance(loss, ConvexLoss)
-    task.limits.require("use a coarser mesh or a smaller eps", arcs=MEMORY_WEIGHT * task.arcs)
+    task.require_arcs(engine.arc_weight)
     terms, points = task.objective.psi.terms(), [rows.stored() for rows in task.problem.stored.rows]
     staying = [rows.capacities(1, np.inf, own=True) for rows in points]
     moving = [[rows.capacities(share, p, own=False) for share, p in terms] for rows in points]

@@ -79,7 +79,10 @@ class Settings:
                     "'remark11'; use objective 'modified'"
                 )
             engine = _conic(request, engine, settings["method"])
-            request, method = replace(request, default_arcs=engine.default_arcs), engine.name
+            request, method = (
+                replace(request, default_arcs=engine.default_arcs, arc_weight=engine.arc_weight),
+                engine.name,
+            )
         if request.loss and hypothesis:
             raise InputError("a hypothesis is fitted under the 0-1 loss only; `score` takes any loss")
         loss = request.loss.name if request.loss else "zero-one"
@@ -106,6 +109,7 @@ def _request(
         loss,
         settings["objective"] == "max" and differs,
         all_pairs=engine != Cut(),
+        arc_weight=engine.arc_weight,
     )
 
 

@@ -46,10 +46,10 @@ class Flow:
     listed: Arcs
 
     @classmethod
-    def of(cls, room: Any, ramp: RampPlan | None, listed: Arcs, point: np.ndarray, n_sites: int) -> "Flow":
-        """Return the flow that completes a plan within the capacities of the rows `room`."""
-        capacity = Pattern(np.array(room.shape), room.stencil) if hasattr(room, "stencil") else room.stored().matrix
-        return cls(room.label, room.mass, point, room.site, n_sites, capacity, ramp, listed)
+    def of(cls, rows: Any, ramp: RampPlan | None, listed: Arcs, point: np.ndarray, n_sites: int) -> "Flow":
+        """Return the flow that completes a plan within the capacities of these rows."""
+        capacity = Pattern(np.array(rows.shape), rows.stencil) if hasattr(rows, "stencil") else rows.stored().matrix
+        return cls(rows.label, rows.mass, point, rows.site, n_sites, capacity, ramp, listed)
 
     @cached_property
     def _rows(self) -> Any:

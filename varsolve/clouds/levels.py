@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varsolve.clouds.flows import Flows
+from varsolve.losses import log_odds
 
 _BITS = 61  # all capacities of one class sum to less than 2⁶¹, or else to one more for each node
 
@@ -41,10 +42,9 @@ def nested_covers(flows: Flows, weight: np.ndarray, label: np.ndarray) -> Levels
         group = (np.cumsum(np.bincount(group) > 0) - 1)[group]
         count, own = int(group.max()) + 1, label[nodes].astype(np.intp)
         total = np.bincount(2 * group + own, weight[nodes], 2 * count).reshape(count, 2)
-        with np.errstate(divide="ignore"):
-            log_odds = np.log(total[:, 1]) - np.log(total[:, 0])
-        level[nodes] = log_odds[group].clip(floor[nodes], ceiling[nodes])  # so that rounding cannot swap two levels
-        if not np.isfinite(log_odds).any():
+        logit = log_odds(*total.T)
+        level[nodes] = logit[group].clip(floor[nodes], ceiling[nodes])  # so that rounding cannot swap two levels
+        if not np.isfinite(logit).any():
             break
         # Each class is scaled by the other's total and a power of 2, which is exact for whole weights.
         mantissa, exponent = np.frexp(total)

@@ -38,6 +38,6 @@ def needs_cells(problem: Problem, psi: Psi) -> bool:
     """Whether the problem is one of atoms alone, and the shares of their balls matter."""
     if problem.ball is None or problem.densities is not None or problem.ball.eps == 0:
         return False
-    sees_edge = problem.kernel.on_data and problem.ball.closed  # through the atoms on it
+    sees_edge = problem.kernel.sees_edge(problem.ball)
     fills_ball = isinstance(psi, Adversarial) or (problem.kernel.fills_ball and not sees_edge)
     return not (psi.sees_only_support and fills_ball)

@@ -9,9 +9,9 @@ from scipy import sparse
 from varsolve import checks
 from varsolve.atoms import Atoms
 from varsolve.discretize.base import Request
-from varsolve.discretize.conflicts import close_pairs
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
+from varsolve.neighbours import close_pairs
 from varsolve.objective import Discrete
 from varsolve.rows import SparseRows
 from varsolve.sites import Numbered, Sites

@@ -1,15 +1,17 @@
 """What a discretisation is asked for, and what it returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from varsolve.certificate import Attack
 from varsolve.engines.base import Method, Task
-from varsolve.limits import Limits
+from varsolve.geometry import Ball
+from varsolve.limits import BYTES_PER_SOLVED_CELL, Limits
 from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
-from varsolve.sites import Sites
+from varsolve.psi import Adversarial
+from varsolve.sites import Grid, Sites
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Request:
     loss: Loss | None = None
     maximum: bool = False  # whether the objective is (38) of [G], where that is not the modified one
     all_pairs: bool = False  # whether a cloud gets a site for every conflict, so that any engine can solve it
+    arc_weight: float = 0  # the memory that each arc of a mesh will take, in units of a stored cut's
 
     @property
     def uniform(self) -> bool:
@@ -36,9 +39,14 @@ class Request:
         """How many times the normal form repeats each row."""
         return max(len(self.objective.psi.terms()), 1)
 
+    def seen(self, ball: Ball) -> Ball:
+        """Return the ball as Ψ sees it: its sphere has no volume, so it counts only under `adversarial`."""
+        return replace(ball, closed=ball.closed and isinstance(self.objective.psi, Adversarial))
+
     def task(self, problem: Discrete, tol: float | None = None) -> Task:
         """Return the task of minimising the objective on `problem`."""
-        return Task(problem, self.objective, tol or self.tol, self.limits, loss=self.loss)
+        held = BYTES_PER_SOLVED_CELL * problem.n_sites * isinstance(problem.sites, Grid)
+        return Task(problem, self.objective, tol or self.tol, replace(self.limits, held=held), loss=self.loss)
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,7 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
 
 def _has_cap(balls: Balls) -> bool:
     """Whether the adversarial classifier may stand in for the cells' one, with the same cost for a lost point."""
-    request, sees_edge = balls.request, balls.kernel.on_data and balls.ball.closed
+    request, sees_edge = balls.request, balls.kernel.sees_edge(balls.ball)
     return not (request.uniform or request.maximum or sees_edge) and request.objective.psi(np.ones(1))[0] == 1
 
 

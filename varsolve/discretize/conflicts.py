@@ -16,18 +16,10 @@ from varsolve.clouds import Cloud
 from varsolve.discretize.base import Model, Request
 from varsolve.engines.base import Answer, Method, Task
 from varsolve.geometry import Ball
-from varsolve.limits import Limits
-from varsolve.neighbours import Budget, Graph, find_pairs
+from varsolve.neighbours import Graph
 from varsolve.objective import Discrete
-from varsolve.psi import Adversarial
 from varsolve.rows import SparseRows
 from varsolve.sites import Sites, Voronoi
-
-
-def close_pairs(A: np.ndarray, B: np.ndarray, ball: Ball, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
-    """Return the indices i, j, in sorted order, for which B[j] is in the ball around A[i]."""
-    i, j = find_pairs(A, B, [ball], Budget(limits)).graph.ends()
-    return i, np.sort(i * len(B) + j) - i * len(B)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +81,7 @@ def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None
             sparse.eye_array(n, format="csr"), np.arange(n), atoms.mass / checks.total(atoms.mass)
         )
         return Model(Discrete(rows, n, Voronoi(X, np.zeros((2, 0), np.intp), np.arange(n), ball.norm)))
-    ball = replace(
-        ball, closed=ball.closed and isinstance(request.objective.psi, Adversarial)
-    )  # a sphere has no volume
+    ball = request.seen(ball)
     cloud = cloud or Cloud.measured(atoms, [ball], request.limits, request.all_pairs)
     graph = cloud.conflicts(ball)
     if request.all_pairs:

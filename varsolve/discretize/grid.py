@@ -9,24 +9,19 @@ from varsolve import checks, geometry, surrogate
 from varsolve.atoms import Atoms
 from varsolve.certificate import certify
 from varsolve.discretize.base import Model, Request
-from varsolve.discretize.conflicts import close_pairs
-from varsolve.discretize.sampling import bayes_risk, refuse_if_large, sample
+from varsolve.discretize.sampling import bayes_risk, blur, refuse_if_large, sample
 from varsolve.engines.cut import Cut
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform
-from varsolve.limits import Remedy, rounded_down
+from varsolve.limits import rounded_down
 from varsolve.losses import log_odds
+from varsolve.neighbours import close_pairs
 from varsolve.objective import Discrete
 from varsolve.problem import Densities
 from varsolve.psi import Adversarial
 from varsolve.rows import Rows, SparseRows, reach
 from varsolve.sites import Grid, Sites
 from varsolve.stencil import StencilRows
-
-
-def _coarser(power: int) -> Remedy:
-    """Return the remedy for a job that grows like this power of the cells along a side."""
-    return lambda share: f"use a coarser mesh, with at most {rounded_down(share ** (1 / power)):g} of the cells a side"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +53,7 @@ class _Mesh:
         if ball.eps < 1e-12 * self.grid.step.min():
             return ((corner <= 0) & (corner > -1)).all(axis=1).astype(float)
         lo, hi = corner * self.grid.step / ball.eps, (corner + 1) * self.grid.step / ball.eps
-        closed = ball.closed and isinstance(self.request.objective.psi, Adversarial)
+        closed = self.request.seen(ball).closed
         met = geometry.within(geometry.box_distances(lo, hi, ball.norm)[0], 1, self.slack, closed)
         share = np.zeros(len(corner))
         share[met] = self.kernel.mass_in_boxes(lo[met], hi[met], ball.norm)
@@ -74,7 +69,10 @@ class _Mesh:
             K = sparse.csr_array((np.ones(len(site)), (np.arange(len(site)), site)), (len(site), n_sites))
             return SparseRows.by_class(K, site, self.atoms.mass)
         offsets = geometry.lattice_points([np.arange(-r, r + 1) for r in radius])
-        self.request.limits.require(_coarser(grid.dimension), arcs=len(points) * len(offsets))
+        self.request.limits.require(
+            lambda share: f"use at most {rounded_down(share * len(points)):.0f} atoms, or a coarser mesh",
+            arcs=len(points) * len(offsets) * max(self.request.arc_weight, 1),
+        )
         shares, columns = [], []
         for point, cell in zip(points, np.transpose(np.unravel_index(home, grid.shape)), strict=True):
             share = self._shares(cell + offsets - (point - grid.corner) / grid.step, ball)
@@ -87,7 +85,6 @@ class _Mesh:
     def _following_data(self, problem: Discrete, ball: Ball) -> Discrete:
         """Return the problem with part of each kernel moved onto the data in the ball. This needs stored arcs."""
         limits, cells, share = self.request.limits, self.mass[0].size, self.kernel.on_data
-        limits.require(_coarser(2 * self.grid.dimension), arcs=3 * sum(rows.arcs for rows in problem.rows))
         data = problem.mass.sum(axis=0)
         cell_share = self.grid.step.prod() / (
             geometry.ball_volume(self.grid.dimension, ball.norm) * ball.eps**self.grid.dimension
@@ -126,7 +123,7 @@ class _OnGrid(Model):
         request, ball = self.mesh.request, self.ball
         if ball.eps == 0 or not self.problem.mass.any(axis=1).all():
             return self.lumping_error, False
-        shift = float(geometry.length(self.mesh.grid.step / 2, ball.norm))
+        shift = blur(step := self.mesh.grid.step, ball)
         inner, outer = (self.mesh.discrete(replace(ball, eps=max(ball.eps + s, 0))) for s in (-shift, shift))
         change = max(abs(self._risk_on(problem, labels) - risk) for problem in (inner, outer))
         if not request.objective.psi.concave:
@@ -137,6 +134,7 @@ class _OnGrid(Model):
             plans = (Cut().levels if task.loss else Cut())(task).plans
             change = max(change, risk - task.bound(certify(task.form, plans, inner.n_sites)))
         most = bayes_risk(np.full((2, 1), 0.5), request)  # no optimum is above what a constant costs equal classes
+        change += most * (2 * ball.eps / step[step > 2 * (ball.eps + shift)]).sum()  # across faces that no ball reached
         return min(change + self.lumping_error, max(risk, most - risk)), False
 
     def _risk_on(self, problem: Discrete, values: np.ndarray) -> float:
@@ -172,6 +170,8 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
     d, adversarial = len(densities.bounds), isinstance(request.objective.psi, Adversarial)
     kernel = Uniform() if adversarial else kernel
     atoms = atoms or Atoms(np.zeros((0, d)), np.zeros((2, 0)))
+    stored = 4 * (kernel.on_data > 0 and ball.eps > 0) + bool(request.loss and request.objective.psi.curved)
+    request = replace(request, arc_weight=request.arc_weight + stored)
     cells = sample(densities, ball, request, stored=kernel.on_data > 0)
     total, step, low = checks.total(cells.mass, atoms.mass), cells.step, densities.bounds[:, 0]
 
@@ -179,7 +179,7 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
     before = np.ceil(-position.min(axis=0, initial=0))
     after = np.maximum(np.floor(position.max(axis=0, initial=0)) + 1 - cells.mass.shape[1:], 0)
     refuse_if_large(densities, (before + cells.mass.shape[1:] + after) * step, step, ball, request)
-    room = np.floor((ball.eps + geometry.length(step / 2, ball.norm)) / step * (1 + 1e-6) + 1) if ball.eps else 0
+    room = np.floor((ball.eps + blur(step, ball)) / step * (1 + 1e-6) + 1) if ball.eps else 0
     mass = np.pad(cells.mass / total, [(0, 0), *np.c_[before + room, after + room].astype(int)])
     grid = Grid(low - (before + room) * step, step, np.array(mass.shape[1:]), atoms.points)
     slack = min(

@@ -3,18 +3,16 @@
 The solver's sites are cut to fit the optimum, and may be as large as a ball. An arbitrary set needs even ones.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
 from varsolve import checks, geometry
 from varsolve.atoms import Atoms
 from varsolve.discretize import Request, discretize
-from varsolve.discretize.conflicts import close_pairs
 from varsolve.errors import InputError, LimitError
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform
+from varsolve.neighbours import close_pairs
 from varsolve.objective import Discrete
 from varsolve.problem import Problem
 from varsolve.psi import Adversarial
@@ -68,7 +66,7 @@ def on_nodes(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> tupl
     request.limits.require("use fewer points or a smaller cells_per_eps", arcs=n * count)
     adversarial = isinstance(request.objective.psi, Adversarial)
     kernel = Uniform() if adversarial else kernel
-    z, weight = ball_nodes(d, ball.norm, kernel, int(count), rim(replace(ball, closed=ball.closed and adversarial), X))
+    z, weight = ball_nodes(d, ball.norm, kernel, int(count), rim(request.seen(ball), X))
     z, weight = z[weight > 0], weight[weight > 0]
 
     among_atoms = sparse.csr_array((n, n))

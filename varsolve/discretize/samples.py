@@ -13,11 +13,12 @@ from scipy import sparse
 from varsolve import geometry
 from varsolve.discretize.balls import Balls
 from varsolve.discretize.base import Model, Request
-from varsolve.discretize.conflicts import close_pairs
 from varsolve.discretize.thresholds import as_logit, best_voters, slopes
 from varsolve.errors import InputError
 from varsolve.geometry import Ball
+from varsolve.kernels import Gaussian
 from varsolve.limits import rounded_down
+from varsolve.neighbours import close_pairs
 from varsolve.sites import Samples
 from varsolve.votes import Voters
 
@@ -68,13 +69,22 @@ class OnSamples(Model):
     def classifier(self, labels: np.ndarray) -> tuple[np.ndarray, Samples]:
         values = self.balls.with_rest(labels)
         voters = best_voters(self.balls.request.objective, self.problem, values)
-        return values, self.voting(replace(voters, weight=voters.weight * self.scale[voters.atom]), values)
+        return self.voting(replace(voters, weight=voters.weight * self.scale[voters.atom]), values)
 
-    def voting(self, voters: Voters, values: np.ndarray) -> Samples:
-        """Return the sites on which these voters classify the points that are no samples."""
+    def voting(self, voters: Voters, values: np.ndarray) -> tuple[np.ndarray, Samples]:
+        """Return the values, and the sites on which these voters classify the points that are no samples.
+
+        The vote only imitates a user's own kernel, so the samples then take its values, and the risk is truly its own.
+        """
         levels, sites = np.unique(as_logit(values), return_index=True)
-        fields = {f"voter_{name}": value for name, value in vars(voters).items()}
-        return replace(self.sites, **fields, levels=levels[np.isfinite(levels)], level_sites=sites[np.isfinite(levels)])
+        finite = np.isfinite(levels)
+        vote = replace(self.sites.ruled_by(voters), levels=levels[finite], level_sites=sites[finite])
+        if self.balls.kernel.density is None or isinstance(self.balls.kernel, Gaussian):
+            return values, vote
+        rest = np.setdiff1d(vote.first + np.arange(len(vote.samples)), vote.level_sites)
+        site, values = replace(vote, samples=vote.samples[:0]).locate(vote.samples[rest - vote.first]), values.copy()
+        values[rest] = values[site]
+        return values, vote
 
 
 def on_samples(balls: Balls, seed: int = 0) -> OnSamples:
@@ -96,13 +106,13 @@ def on_samples(balls: Balls, seed: int = 0) -> OnSamples:
         key = np.random.default_rng(0).integers(2**63, size=balls.n, dtype=np.uint64) @ holds.astype(np.uint64)
         _, first, count = np.unique(key, return_index=True, return_counts=True)
         samples, holds, volume, noise = samples[first], holds[:, first], volume[first] * count, count**-0.5
-    density, sharpness = _densities(balls, samples, holds)
+    density, bell = _densities(balls, samples, holds)
     pairs, thin = _thin_overlaps(balls, pairs, overlap, holds, max(draws.max(), _FEWEST))
     shares = sparse.hstack([density @ sparse.diags_array(volume), thin], "csr")
 
     scale = balls.scale(shares, np.arange(balls.n), complete=True)
     shares = sparse.csr_array(sparse.diags_array(scale) @ shares)
-    sites = Samples(*balls.layout, samples, pairs, sharpness, *[np.zeros(0, np.intp)] * 6)
+    sites = Samples(*balls.layout, samples, pairs, bell[0], bell[1:], *[np.zeros(0, np.intp)] * 6)
     return OnSamples(balls.problem([shares] * 2, sites), balls, shares, np.r_[noise, np.ones(pairs.shape[1])], scale)
 
 
@@ -155,16 +165,18 @@ def _contested(
     return points, sparse.csc_array((np.ones(len(entries[0]), bool), entries), (balls.n, len(points))).astype(float)
 
 
-def _densities(balls: Balls, samples: np.ndarray, holds: sparse.csr_array) -> tuple[sparse.csr_array, float]:
-    """Return the density at each sample over the uniform one, and the s for which it is nearest exp(−s·|z|²)."""
+def _densities(balls: Balls, samples: np.ndarray, holds: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return the density at each sample over the uniform one, and the (s, *b) of the nearest exp(b·z − s·|z|²)."""
     if balls.kernel.density is None:
-        return holds, 0.0
+        return holds, np.zeros(1 + balls.d)
     z, weight = balls.kernel.draws(max(min(_MOST, _BLOCK // balls.d), _FEWEST), balls.d, balls.ball.norm)
-    sharpness = -np.polyfit(np.square(z[weight > 0]).sum(axis=1), np.log(weight[weight > 0]), 1)[0]
+    terms = np.c_[np.ones(len(z)), -np.square(z).sum(axis=1), z if 4 * balls.d < len(z) else 0 * z]
+    least = weight[weight > 0].min() / (1 if weight.all() else 100)  # stands for 0
+    bell = np.linalg.lstsq(terms, np.log(np.maximum(weight, least)))[0][1:]
     blocks = np.array_split(np.stack(holds.tocoo().coords), 1 + holds.nnz * balls.d // _BLOCK, axis=1)
     density = [balls.kernel.at((samples[j] - balls.points[i]) / balls.ball.eps) for i, j in blocks if len(i)]
     values = np.concatenate([np.zeros(0), *density]) / balls.kernel.at(z).mean()
-    return sparse.csr_array((values, holds.indices, holds.indptr), holds.shape), float(sharpness)
+    return sparse.csr_array((values, holds.indices, holds.indptr), holds.shape), bell
 
 
 def _thin_overlaps(

@@ -52,7 +52,12 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
             raise InputError("cells_per_eps has no meaning at eps = 0; use mesh")
         step = ball.eps / request.cells_per_eps
     else:
-        step = _fitted(_default_step(sides, ball, budget), d, ball, request.objective.psi)
+        step = _default_step(sides, ball, budget)
+        while step < sides.max() and not request.limits.fits(
+            **_needs(densities, sides, np.full(d, step), ball, request)
+        ):
+            step = ball.eps / (round(ball.eps / step) - 1) if 1.5 < ball.eps / step < 20 else 1.05 * step
+        step = _fitted(step, d, ball, request.objective.psi)
     refuse_if_large(densities, sides, np.full(d, step), ball, request)
     return _integrated(densities.rho, densities.bounds, step, request)
 
@@ -65,11 +70,30 @@ def _arcs(sides: np.ndarray, step: np.ndarray | float, ball: Ball) -> float:
         return float(2 * max(cells.prod(), (cells + 2 * radius).prod() / 10) * max(stencil, 1))
 
 
+def blur(step: np.ndarray, ball: Ball) -> float:
+    """Return the change of ε by which the mesh error is judged: half a cell's diagonal, unless cells are slivers."""
+    return float(min(geometry.length(step / 2, ball.norm), max(ball.eps, 2 * step.min())))
+
+
+def _needs(densities: Densities, sides: np.ndarray, step: np.ndarray, ball: Ball, request: Request) -> dict[str, float]:
+    """Return the most cells and stored arcs of this mesh, with the larger ball that `mesh_error` tries."""
+    radius, diagonal = (ball.eps + blur(step, ball)) * (ball.eps > 0), geometry.length(step, ball.norm)
+    box, around, cells, data = (
+        math.prod(np.minimum(count, 1e40).tolist())
+        for count in (
+            2 * np.floor(radius / step + 0.5) + 1,
+            (radius + diagonal) / step,
+            (sides + 2 * radius) / step + 2,
+            np.ceil(np.ptp(densities.bounds, axis=1) / step),
+        )
+    )
+    rows = 2 * data * (np.mean(densities.rho > 0) if isinstance(densities.rho, np.ndarray) else 1)
+    arcs = rows * min(box, geometry.ball_volume(len(step), ball.norm) * around) if ball.eps else rows
+    return {"cells": cells * request.terms, "arcs": arcs * request.arc_weight * request.terms}
+
+
 def refuse_if_large(densities: Densities, sides: np.ndarray, step: np.ndarray, ball: Ball, request: Request) -> None:
     """Raise a LimitError that names a mesh that would fit, if this one on a box with these sides does not."""
-
-    def cells(step: np.ndarray) -> float:
-        return math.prod(np.minimum((sides + 2 * ball.eps) / step + 3, 1e50).tolist()) * request.terms
 
     def remedy(_: float = 0) -> str:
         longest = np.ptp(densities.bounds, axis=1).max()
@@ -79,13 +103,14 @@ def refuse_if_large(densities: Densities, sides: np.ndarray, step: np.ndarray, b
             value = rounded_down(0.95 * value)
             value = value if request.cells_per_eps else math.floor(value)
             coarser = step * (setting / value)
-            if request.limits.fits(cells=cells(coarser)) and _arcs(sides, coarser, ball) <= MAX_MESH_ARCS:
+            needs = _needs(densities, sides, coarser, ball, request)
+            if request.limits.fits(**needs) and _arcs(sides, coarser, ball) <= MAX_MESH_ARCS:
                 if isinstance(densities.rho, np.ndarray):
                     return f"use coarser arrays, with at most {value:.0f} cells along the longest side"
                 return f"use a coarser mesh: {name} {value:.10g} or less"
         return "use a smaller eps, or leave out atoms far from the densities"
 
-    request.limits.require(remedy, cells=cells(step))
+    request.limits.require(remedy, **_needs(densities, sides, step, ball, request))
     if (arcs := _arcs(sides, step, ball)) > MAX_MESH_ARCS:
         raise LimitError(f"this mesh has {arcs:.1e} arcs, past the limit of {MAX_MESH_ARCS:.0e}; {remedy()}")
 

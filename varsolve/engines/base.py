@@ -11,7 +11,7 @@ import numpy as np
 from varsolve import surrogate
 from varsolve.certificate import Attack, Plan
 from varsolve.errors import InputError
-from varsolve.limits import Limits
+from varsolve.limits import Limits, rounded_down
 from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
 from varsolve.rows import Rows, SparseRows
@@ -50,9 +50,16 @@ class Task:
         """Whether some rows follow a stencil, and so need not be stored."""
         return not all(isinstance(rows, SparseRows) for rows in self.form)
 
+    def require_arcs(self, weight: float) -> None:
+        """Refuse unless there is `weight` times the usual memory for storing every arc."""
+        self.limits.require(
+            lambda share: f"use a coarser mesh or a smaller eps, for {100 * rounded_down(share):g}% of the arcs",
+            arcs=weight * self.arcs,
+        )
+
     def stored_form(self, weight: float = 1) -> list[SparseRows]:
         """Return the normal form with every arc stored, if `weight` times the usual memory for that is there."""
-        self.limits.require("use a coarser mesh or a smaller eps", arcs=weight * self.arcs)
+        self.require_arcs(weight)
         return [rows.stored() for rows in self.form]
 
     def exposure(self, logit: np.ndarray) -> np.ndarray:
@@ -108,6 +115,7 @@ class Method(ABC):
 
     name: ClassVar[str]
     default_arcs: ClassVar[float] = np.inf  # a mesh that the solver chooses stays below this
+    arc_weight: ClassVar[float] = 0  # the memory that it always needs for an arc, in units of a stored cut's
 
     @abstractmethod
     def __call__(self, task: Task) -> Answer:

@@ -17,7 +17,6 @@ from varsolve.rows import SparseRows
 
 log = logging.getLogger(__name__)
 
-MEMORY_WEIGHT = 20  # CVXPY needs this many times the memory of a max-flow
 # The attack is only about as accurate as the square root of these tolerances, and small masses force short steps.
 _CLARABEL = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13, "accept_unknown": True}
 _CLARABEL |= {"max_step_fraction": 0.9, "min_switch_step_length": 1e-3, "min_terminate_step_length": 1e-7}
@@ -70,13 +69,14 @@ class Cvxpy(Method):
     backend: str = "HIGHS"
     name = "cvxpy"
     default_arcs = 60_000
+    arc_weight = 20
 
     def __call__(self, task: Task) -> Answer:
         import cvxpy as cp
 
         scale = 1000 * max(task.arcs, 1)  # costs far above the solver's absolute tolerances
         u = cp.Variable(task.problem.n_sites, bounds=[0, 1])
-        blocks = [Hinges(cp, rows, 1 - u if rows.label else u) for rows in task.stored_form(MEMORY_WEIGHT)]
+        blocks = [Hinges(cp, rows, 1 - u if rows.label else u) for rows in task.stored_form(self.arc_weight)]
         cost = sum((scale * block.rows.mass @ block.cost for block in blocks), 0 * cp.sum(u))
         self.run(cp.Problem(cp.Minimize(cost), [block.constraint for block in blocks]), conic=False)
         plans = [block.plan(scale * block.rows.mass) for block in blocks]
@@ -87,7 +87,7 @@ class Cvxpy(Method):
 
         # Every strictly convex loss has a minimiser in the order of η̂, and its attack is optimal for all others.
         loss = task.loss if isinstance(task.loss, ConvexLoss) and task.loss.strict else Logistic()
-        form, scale = task.stored_form(MEMORY_WEIGHT), task.problem.n_sites
+        form, scale = task.stored_form(self.arc_weight), task.problem.n_sites
         scores = Scores(cp, loss, form, task.problem.n_sites)
         blocks = [Hinges(cp, rows, scores.loss[rows.label]) for rows in form]
         cost = sum(scale * block.rows.mass @ block.cost for block in blocks)

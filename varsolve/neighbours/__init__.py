@@ -3,6 +3,16 @@
 from varsolve.neighbours.base import Subset
 from varsolve.neighbours.budget import Budget
 from varsolve.neighbours.closest import greatest_distance, least_distance, nearest
-from varsolve.neighbours.pairs import Graph, Pairs, find_pairs
+from varsolve.neighbours.pairs import Graph, Pairs, close_pairs, find_pairs
 
-__all__ = ["Budget", "Graph", "Pairs", "Subset", "find_pairs", "greatest_distance", "least_distance", "nearest"]
+__all__ = [
+    "Budget",
+    "Graph",
+    "Pairs",
+    "Subset",
+    "close_pairs",
+    "find_pairs",
+    "greatest_distance",
+    "least_distance",
+    "nearest",
+]

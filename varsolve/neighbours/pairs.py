@@ -7,6 +7,7 @@ import numpy as np
 
 from varsolve import geometry
 from varsolve.geometry import Ball
+from varsolve.limits import Limits
 from varsolve.neighbours.base import BLOCK, CACHE, Block, Points, Subset, among, below, paired, row_slices, slices
 from varsolve.neighbours.budget import Budget
 from varsolve.neighbours.search import search
@@ -159,3 +160,9 @@ class _Spheres:
 
 def _joined(counts: list[np.ndarray], parts: list[np.ndarray]) -> Graph:
     return Graph(np.concatenate([[0], *counts]).cumsum(), np.concatenate([np.zeros(0, np.int32), *parts]))
+
+
+def close_pairs(A: np.ndarray, B: np.ndarray, ball: Ball, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
+    """Return the indices i, j, in sorted order, for which B[j] is in the ball around A[i]."""
+    i, j = find_pairs(A, B, [ball], Budget(limits)).graph.ends()
+    return i, np.sort(i * len(B) + j) - i * len(B)

@@ -13,10 +13,10 @@ from varsolve import geometry
 from varsolve.discretize import Request
 from varsolve.discretize.balls import Balls
 from varsolve.discretize.cells import plant
-from varsolve.discretize.conflicts import close_pairs
 from varsolve.discretize.leaves import Leaves
 from varsolve.discretize.refinement import budget, worst
 from varsolve.geometry import Ball
+from varsolve.neighbours import close_pairs
 from varsolve.nonconcave.conflicts import Pairs, conflict_bound, exceeds, homes, keeping, overlapping
 from varsolve.nonconcave.descent import FINE_WIDTHS
 from varsolve.nonconcave.exact import branch_and_bound

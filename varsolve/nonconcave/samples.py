@@ -42,7 +42,7 @@ def fit_votes(problem: Problem, balls: Balls, steps: int) -> Outcome:
     bound, uncovered = continuum_bound(problem, request, discrete)
     answer, plain, _ = minimise(replace(request.task(discrete), objective=guide(objective)), Cut())
     plain = balls.with_rest(plain)
-    sites = model.voting(best_voters(guide(objective), discrete, plain), plain)
+    plain, sites = model.voting(best_voters(guide(objective), discrete, plain), plain)
 
     wanted = uncovered or [np.ones(len(rows.mass), bool) for rows in discrete.rows]
     weights = _fitted(on_samples(balls, seed=1), plain, wanted, steps)  # other samples than those that score it
@@ -50,7 +50,7 @@ def fit_votes(problem: Problem, balls: Balls, steps: int) -> Outcome:
     if objective.risk(discrete, labels) < objective.risk(discrete, plain):
         label, atom = np.nonzero(weights)
         voters = Voters(atom, label, weights[label, atom], np.where(label, np.inf, -np.inf))
-        sites = replace(model.voting(voters, labels), sharpness=_SHARPNESS)
+        sites = replace(sites, sharpness=_SHARPNESS, tilt=0 * sites.tilt).ruled_by(voters)
     else:
         labels = plain
     bound = replace(bound, value=min(bound.value, objective.risk(discrete, labels)))  # the risk is only an estimate

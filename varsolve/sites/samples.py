@@ -1,6 +1,6 @@
 """The sites of balls that were sampled, and the vote that classifies every other point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -17,13 +17,15 @@ _BLOCK = 4_000_000  # coordinates of pairs of a point and an atom, at worst
 class Samples(InBalls):
     """The contested sites are `samples`, then the midpoints of `pairs` of atoms, shape (2, m), that barely overlap.
 
-    Any other point x goes by the vote of the balls that hold it, in which atom i counts exp(−sharpness·|x − xᵢ|²/ε²)
-    times its weight. It takes the site among `level_sites` whose logit, in `levels`, is nearest to the result.
+    Any other point x goes by the vote of the balls that hold it, in which atom i counts its weight times
+    exp(tilt·z − sharpness·|z|²), for z = (x − xᵢ)/ε. It takes the site among `level_sites` whose logit, in `levels`, is
+    nearest to the result.
     """
 
     samples: np.ndarray
     pairs: np.ndarray
     sharpness: float
+    tilt: np.ndarray
     voter_atom: np.ndarray
     voter_label: np.ndarray
     voter_weight: np.ndarray
@@ -41,6 +43,10 @@ class Samples(InBalls):
         points[~drawn] = self.atoms[self.pairs[:, index[~drawn] - len(self.samples)]].mean(axis=0)
         return points, points
 
+    def ruled_by(self, voters: Voters) -> "Samples":
+        """Return the same sites with these voters."""
+        return replace(self, **{f"voter_{name}": value for name, value in vars(voters).items()})
+
     def nearest(self, among: np.ndarray, to: np.ndarray) -> None:
         return None  # in many dimensions the nearest sample says little, and the vote decides in the end
 
@@ -53,7 +59,8 @@ class Samples(InBalls):
     def _voted(self, X: np.ndarray) -> np.ndarray:
         near = self._tree.sparse_distance_matrix(KDTree(X), self.eps, self.norm, output_type="ndarray")
         atom, point = near["i"][near["v"] < self.eps], near["j"][near["v"] < self.eps]
-        density = np.exp(-self.sharpness * np.square((X[point] - self.atoms[atom]) / self.eps).sum(axis=1))
+        z = (X[point] - self.atoms[atom]) / self.eps
+        density = np.exp(np.minimum(z @ self.tilt - self.sharpness * np.square(z).sum(axis=1), 600))
         K = sparse.csr_array((density, (atom, point)), (len(self.atoms), len(X)))
         voters = Voters(self.voter_atom, self.voter_label, self.voter_weight, self.voter_threshold)
         logit = voters.logit(K)

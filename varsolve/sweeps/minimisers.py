@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from varsolve.certificate import Attack
-from varsolve.discretize.conflicts import close_pairs
 from varsolve.engines.base import Task
 from varsolve.engines.maxflow import minimum_cut
 from varsolve.geometry import Ball
 from varsolve.limits import BYTES_PER_ARC, Limits
+from varsolve.neighbours import close_pairs
 from varsolve.objective import Discrete, Objective
 from varsolve.psi import Adversarial, EssSup
 from varsolve.rows import Rows, SparseRows
