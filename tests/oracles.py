@@ -1,7 +1,8 @@
 """Answers that owe nothing to varsolve: closed forms, enumeration, a plain max-flow and quadrature."""
 
 import math
-from itertools import product
+from collections import defaultdict
+from itertools import pairwise, product
 
 import numpy as np
 from scipy import sparse
@@ -119,3 +120,49 @@ def real_risk(predict, X, y, weights, perturbations, psi):
     """Return the modified risk of `predict` on weighted points, by quadrature over the given perturbations."""
     wrong = predict((X[:, None] + perturbations).reshape(-1, X.shape[1])).reshape(len(X), -1) != y[:, None]
     return np.average(np.where(predict(X) != y, 1, psi(wrong.mean(axis=1))), weights=weights)
+
+
+def exact_cut(space, terms, modified):
+    """Return the optimum under Ψ = Σ c·min(t/p, 1), by Dinic's max-flow in Python's unbounded integers."""
+    K, site, *w = space
+    room, total = defaultdict(dict), sum(mass.sum() for mass in w)
+    terms = [*terms, (modified * max(1 - sum(c for c, _ in terms), 0), np.inf)]
+    for label, i, (k, (c, p)) in product(range(2), range(len(K)), enumerate(terms)):
+        if mass := w[label][i] / total * c:
+            share = np.minimum(K[i], p) / p if p else positive(K[i])
+            share[site[i]] = max(share[site[i]], modified)
+            arcs = [((label, i, k), j, share[j]) for j in np.flatnonzero(share).tolist()]
+            for a, b, part in [("source" if label else "sink", (label, i, k), 1), *arcs]:
+                a, b = (a, b) if label else (b, a)
+                room[a][b], room[b][a] = int(mass * part * 2.0**200), 0
+
+    def push(node, most):
+        while node != "sink" and ahead[node]:
+            after = ahead[node][-1]
+            if room[node][after] and (sent := push(after, min(most, room[node][after]))):
+                room[node][after] -= sent
+                room[after][node] += sent
+                return sent
+            ahead[node].pop()
+        return most * (node == "sink")
+
+    while True:
+        depth, queue = {"source": 0}, ["source"]
+        for a in queue:
+            queue += (new := [b for b, left in room[a].items() if left and b not in depth])
+            depth |= dict.fromkeys(new, depth[a] + 1)
+        if "sink" not in depth:
+            return sum(room["sink"].values()) / 2**200
+        ahead = {a: [b for b in room[a] if depth.get(b) == depth[a] + 1] for a in queue}
+        while push("source", 2**201):
+            pass
+
+
+def layered_losses(K, own, cost, psi):
+    """Return ∫ (a row's 0-1 loss if the sites that `cost` more than s are wrong) ds; `own` sites count whole."""
+    levels, total = np.unique(np.r_[0, cost]), np.zeros(len(K))
+    for low, high in pairwise(levels):
+        lost = psi(np.minimum(K @ (cost > low), 1))
+        lost = lost if own is None else np.where(cost[own] > low, 1, lost)
+        total += np.where(lost > 0, high - low, 0) * lost
+    return total
