@@ -17,7 +17,7 @@ from varsolve.training.settings import complete
 from varsolve.training.step import Step, compilation
 
 TASKS = {"cnn": ("mnist", (1, 28, 28)), "resnet18": ("cifar10", (3, 32, 32))}
-BATCH = sized(64, 4)
+BATCH = 64
 ROUNDS = sized(5, 1)
 
 
