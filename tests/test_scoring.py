@@ -362,3 +362,21 @@ def test_the_command_scores_a_rule_in_raw_units_and_a_solution_on_held_out_rows(
     assert solved["test_rows"] == 65 and solved["test_interval"][0] < solved["test_risk"] < solved["test_interval"][1]
     out = run(f"score {flags} --solution {tmp_path}")
     assert "No excess" in out and f"held-out risk  {solved['test_risk']:.6f}  only a lower estimate" in out
+
+
+@pytest.mark.parametrize("classes", [(True, False), (False, True), (1, -1), (-1, 1)])
+def test_a_function_that_gives_the_names_of_the_classes_is_read_by_them(classes):
+    problem = vs.Problem.from_points([0, 5], classes, eps=1, classes=classes)
+    result = vs.score(problem, lambda X: np.where(X[:, 0] > 2.5, classes[1], classes[0]))
+    assert result.risk == 0
+    assert any("read as class names" in note for note in result.notes) == (classes == (1, -1))
+
+
+def test_a_named_kernel_that_leans_to_one_side_is_not_mirrored():
+    class Rightwards(vs.Kernel):
+        name = "rightwards"
+
+    X = np.c_[np.zeros(40), np.arange(40.0)]
+    problem = vs.Problem.from_points([*X, [9, 0]], [0] * 40 + [1], eps=1, kernel=Rightwards(lambda z: z[:, 0] > 0))
+    risk = held_out(problem, lambda X: X[:, 0] > 1e-9, problem, psi="linear").risk
+    assert risk == pytest.approx(40 / 41, abs=0.01)

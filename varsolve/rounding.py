@@ -22,7 +22,8 @@ def best_superlevel_set(form: Sequence[Rows], u: np.ndarray) -> tuple[np.ndarray
         if len(order):
             risk += np.r_[0, np.cumsum(rows.increments(wrong, order[:: -rows.sign]))][:: -rows.sign]
         constant[1 - rows.label] += (rows.mass * np.minimum(rows.totals, 1)).sum()
-    risk[1:-1][np.diff(u[order]) == 0] = np.inf  # a level never parts equal values
+    if len(order):
+        risk[1:-1][np.diff(u[order]) == 0] = np.inf  # a level never parts equal values
     best = int(risk.argmin())
     if constant.min() < risk[best] * (1 - 1e-12):
         return np.full(len(u), bool(constant.argmin())), float(constant.min())

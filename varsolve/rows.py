@@ -6,7 +6,8 @@ The weights are the kernel K in a discrete problem, and the capacities C in its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +19,16 @@ NEAR_RAMP = 1.25  # the ramp is flat beyond ±1
 def capacity(weights: np.ndarray, p: float) -> np.ndarray:
     """Return min(K/p, 1), which for p = 0 is 1 on the support."""
     return np.minimum(weights, p) / p if p else (weights > 0).astype(float)
+
+
+def reweighted(matrix: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
+    """Return a matrix with this one's pattern, which is not checked again, and other weights."""
+    result = copy(matrix)
+    result.data = weights
+    if not matrix.has_canonical_format:  # SciPy may then sort either in place, so they must share nothing
+        result = result.copy()
+        result.sum_duplicates()
+    return result
 
 
 class Arcs(ABC):
@@ -110,8 +121,11 @@ class SparseRows(Rows):
     @classmethod
     def by_class(cls, matrix: sparse.csr_array, site: np.ndarray, mass: np.ndarray) -> tuple["SparseRows", ...]:
         """Split points with masses of shape (2, n) into the rows of each class that has any."""
-        present = ((label, np.flatnonzero(w)) for label, w in enumerate(mass))
-        return tuple(cls(label, mass[label, i], site[i], matrix[i]) for label, i in present if len(i))
+        return tuple(
+            cls(label, mass[label, i], site[i], matrix if len(i) == len(site) else matrix[i])
+            for label, i in enumerate(map(np.flatnonzero, mass))
+            if len(i)
+        )
 
     @cached_property
     def row(self) -> np.ndarray:
@@ -119,8 +133,12 @@ class SparseRows(Rows):
         return np.repeat(np.arange(len(self.mass), dtype=np.int32), np.diff(self.matrix.indptr))
 
     @cached_property
+    def _turned(self) -> sparse.csc_array:
+        return self.matrix.T
+
+    @cached_property
     def _transpose(self) -> sparse.csr_array:
-        return self.matrix.T.tocsr()
+        return self._turned.tocsr()
 
     @property
     def arcs(self) -> int:
@@ -128,21 +146,26 @@ class SparseRows(Rows):
 
     @property
     def totals(self) -> np.ndarray:
-        return self.matrix.sum(axis=1)
+        return self.gather(np.ones(self.matrix.shape[1]))
 
     def gather(self, x: np.ndarray) -> np.ndarray:
         return self.matrix @ x
 
     def scatter(self, y: np.ndarray) -> np.ndarray:
-        return (self.mass * y) @ self.matrix
+        return self._turned @ (self.mass * y)
 
     def capacities(self, share: float, p: float, own: bool) -> "SparseRows":
-        K = self.matrix
-        C = sparse.csr_array((capacity(K.data, p), K.indices, K.indptr), K.shape, copy=True)
+        K, n = self.matrix, len(self.site)
+        C = reweighted(K, capacity(K.data, p))
         if own:
-            C = C.maximum(sparse.csr_array((np.ones(K.shape[0]), self.site, np.arange(K.shape[0] + 1)), K.shape))
-        C.eliminate_zeros()
-        return replace(self, mass=share * self.mass, matrix=C)
+            at_home = np.flatnonzero(C.indices == self.site.astype(C.indices.dtype).repeat(np.diff(C.indptr)))
+            C.data[at_home] = 1
+            if len(at_home) < n:
+                C = C.maximum(sparse.csr_array((np.ones(n), self.site, np.arange(n + 1)), K.shape))
+        if not C.data.all():
+            C = C.copy()
+            C.eliminate_zeros()
+        return SparseRows(self.label, share * self.mass, self.site, C)
 
     def stored(self) -> "SparseRows":
         return self

@@ -192,9 +192,14 @@ class StencilRows(Rows):
         return _Passes(self, over_rows, passes.over_sites.trimmed(self._runs, level, offset))
 
     def stored(self) -> SparseRows:
-        cells = np.flatnonzero(self.mass)
-        indptr = np.r_[0, np.cumsum(self.mass > 0)] * len(self.offsets)
-        columns = (cells[:, None] + self.offsets).ravel()
+        return self._stored
+
+    @cached_property
+    def _stored(self) -> SparseRows:
+        index = np.int32 if max(self.arcs, self.n_sites) < 2**31 else np.int64
+        cells = np.flatnonzero(self.mass).astype(index)
+        indptr = (np.r_[0, np.cumsum(self.mass > 0)] * len(self.offsets)).astype(index)
+        columns = (cells[:, None] + self.offsets.astype(index)).ravel()
         matrix = sparse.csr_array((np.tile(self.weights, len(cells)), columns, indptr), (len(self.mass), self.n_sites))
         return SparseRows(self.label, self.mass, self.site, matrix)
 

@@ -38,9 +38,10 @@ class _Graph:
     left: np.ndarray  # the mass that each row has yet to send
     arrived: np.ndarray  # (2, n) what the settled arcs bring to each site
     used: np.ndarray  # the share of its capacity that each settled arc carries
+    compiled: bool  # as for `Network`
 
     @classmethod
-    def of(cls, form: Sequence[SparseRows], n_sites: int) -> "_Graph":
+    def of(cls, form: Sequence[SparseRows], n_sites: int, compiled: bool) -> "_Graph":
         first = np.cumsum([0] + [len(rows.mass) for rows in form])
         blocks = [
             (int(start) + rows.row, rows.matrix.indices, rows.mass[rows.row] * rows.matrix.data, rows.mass)
@@ -50,7 +51,8 @@ class _Graph:
             np.concatenate([np.zeros(0, dtype), *parts]) for dtype, *parts in zip("iidd", *blocks, strict=True)
         )
         label = np.repeat([rows.label for rows in form], np.diff(first)).astype(np.int8)
-        return cls(np.arange(len(row)), row, site, capacity, label, mass, np.zeros((2, n_sites)), np.zeros(len(row)))
+        arrived, used = np.zeros((2, n_sites)), np.zeros(len(row))
+        return cls(np.arange(len(row)), row, site, capacity, label, mass, arrived, used, compiled)
 
     def by_row(self, arcs: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return the capacity of each row's open arcs, or of those among `arcs`."""
@@ -58,14 +60,13 @@ class _Graph:
 
     def settle(self, arcs: np.ndarray, share: np.ndarray) -> None:
         """Close the arcs of a mask, with these shares of their capacities, one for each open arc."""
+        kept, arcs = np.flatnonzero(~arcs), np.flatnonzero(arcs & (share > 0))  # most carry nothing
         share, n = share[arcs], self.arrived.shape[1]
         self.used[self.arc[arcs]] = share
         flow, row = share * self.capacity[arcs], self.row[arcs]
         self.left = np.maximum(self.left - np.bincount(row, flow, len(self.left)), 0)
         self.arrived += np.bincount(self.site[arcs] + n * (self.label[row] > 0), flow, 2 * n).reshape(2, n)
-        self.arc, self.row, self.site, self.capacity = (
-            x[~arcs] for x in (self.arc, self.row, self.site, self.capacity)
-        )
+        self.arc, self.row, self.site, self.capacity = (x[kept] for x in (self.arc, self.row, self.site, self.capacity))
 
     def forced(self) -> np.ndarray:
         """Return which rows have no choice: they fill all their arcs, or none, or have only one."""
@@ -94,14 +95,14 @@ class _Graph:
 
 def nested_cuts(task: Task) -> Answer:
     """Return the logit of η̂ as `u`, and the plans of an optimal attack. Both are exact up to rounding."""
-    return optimal_levels(task.stored_form(weight=1.5), task.problem.n_sites, task.problem.extended)
+    return optimal_levels(task.stored_form(weight=1.5), task.problem.n_sites, task.problem.extended, task.on_mesh)
 
 
 def optimal_levels(
-    form: Sequence[SparseRows], n: int, extended: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    form: Sequence[SparseRows], n: int, extended: Callable[..., np.ndarray] | None = None, compiled: bool = False
 ) -> Answer:
     """Return `nested_cuts` for any form on n sites. `extended(logit, free)` proposes values for the free ones."""
-    graph = _Graph.of(form, n)
+    graph = _Graph.of(form, n, compiled)
     low, high, logit = np.full(n, -np.inf), np.full(n, np.inf), np.zeros(n)
     pending, free, one_sided = np.ones(n, bool), np.zeros(n, bool), np.zeros(len(graph.left), bool)
     while pending.any():
@@ -148,7 +149,7 @@ def _cut(
         np.concatenate([np.where(label, site, row), np.where(supply > 0, nodes, sink)], dtype=np.int32),
         np.concatenate([capacity, abs(supply)], dtype=np.int64, casting="unsafe"),
     )
-    network = Network(arcs, source, sink, sink + 1)
+    network = Network(arcs, source, sink, sink + 1, graph.compiled)
     flow, unsent = network.flow[: len(row)], (arcs[2] - network.flow)[len(row) :]
 
     above = np.zeros(n, bool)

@@ -8,7 +8,6 @@ import numpy as np
 from varsolve.certificate import ArcPlan, Plan
 from varsolve.engines.base import Answer, Task
 from varsolve.engines.network import Network
-from varsolve.rows import SparseRows
 
 _UNIT = 2.0**60  # the total mass is 1, and OR-tools counts in 64-bit integers
 
@@ -17,26 +16,22 @@ def minimum_cut(task: Task) -> Answer:
     """Return an exact minimiser; among several, the one that the problem's guess leads to."""
     form, n_sites = task.stored_form(), task.problem.n_sites
     source, sink = n_sites, n_sites + 1
-    first = np.cumsum([n_sites + 2] + [len(rows.mass) for rows in form])
     # Each block lists its arcs to the sites, then those to the terminal.
-    blocks = [_arcs(rows, start, source if rows.label else sink) for rows, start in zip(form, first, strict=False)]
-    tail, head, capacity = (
-        np.concatenate([np.zeros(0, dtype), *parts]) for dtype, *parts in zip("iiq", *blocks, strict=True)
-    )
+    tail, head, capacity = (np.empty(sum(rows.arcs + len(rows.mass) for rows in form), dtype) for dtype in "iiq")
+    spans, start, size = [], 0, n_sites + 2
+    for rows in form:
+        middle, nodes = start + rows.arcs, np.arange(size, size + len(rows.mass), dtype=np.int32)
+        (inner, outer), end, counts = (tail, head)[:: rows.sign], middle + len(nodes), np.diff(rows.matrix.indptr)
+        inner[start:middle], inner[middle:end] = nodes.repeat(counts), source if rows.label else sink
+        outer[start:middle], outer[middle:end] = rows.matrix.indices, nodes
+        capacity[middle:end] = mass = _UNIT * rows.mass
+        np.multiply(mass.repeat(counts), rows.matrix.data, out=capacity[start:middle], casting="unsafe")
+        spans.append(slice(start, middle))
+        start, size = end, size + len(nodes)
 
-    network = Network((tail, head, capacity), source, sink, first[-1])
-    free = network.free[:n_sites]
-    labels = network.cut(np.flatnonzero(task.problem.guess(network.source_side[:n_sites], free)))[:n_sites]
-
-    used = np.split(network.flow / np.maximum(capacity, 1), np.cumsum([len(block[0]) for block in blocks]))
-    plans: list[Plan] = [ArcPlan(share[: rows.arcs]) for rows, share in zip(form, used, strict=False)]
+    network = Network((tail, head, capacity), source, sink, size, compiled=task.on_mesh)
+    free, labels = network.free[:n_sites], network.source_side[:n_sites]
+    if free.any():
+        labels = network.cut(np.flatnonzero(task.problem.guess(labels, free)))[:n_sites]
+    plans: list[Plan] = [ArcPlan(network.flow[span] / np.maximum(capacity[span], 1)) for span in spans]
     return Answer(labels.astype(float), plans, free)
-
-
-def _arcs(rows: SparseRows, start: int, terminal: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the tails, heads and integer capacities of a block whose rows are the nodes from `start` on."""
-    n = len(rows.mass)
-    inner = np.r_[start + rows.row, np.full(n, terminal)].astype(np.int32)
-    outer = np.r_[rows.matrix.indices, start + np.arange(n)].astype(np.int32)
-    capacity = (np.r_[rows.mass[rows.row] * rows.matrix.data, rows.mass] * _UNIT).astype(np.int64)
-    return (inner, outer, capacity) if rows.label else (outer, inner, capacity)

@@ -15,11 +15,11 @@ class Network:
     """Arcs (tails, heads, capacities) between `size` nodes, and a maximum `flow` on them.
 
     Capacities are int64, and so are their sums out of the source and into the sink. No arc enters the source, leaves
-    the sink or joins the two.
+    the sink or joins the two. A caller that has loaded numba anyway asks for the `compiled` algorithm at any size.
     """
 
-    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int) -> None:
-        if len(arcs[0]) < _COMPILED_ARCS:
+    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int, compiled: bool = False) -> None:
+        if len(arcs[0]) < _COMPILED_ARCS and not compiled:
             self._solved: Any = _PushRelabel(arcs, source, sink, size)
         else:
             from varsolve.engines.pseudoflow import Pseudoflow
@@ -30,7 +30,7 @@ class Network:
     @cached_property
     def source_side(self) -> np.ndarray:
         """The nodes that every minimum cut puts with the source."""
-        return self._solved.from_source(np.zeros(0, np.intp))
+        return self._solved.from_source()
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -43,7 +43,7 @@ class Network:
         Nodes that are free one by one need not be free together, so they are closed under the residual arcs.
         """
         wanted = wanted[self.free[wanted]]
-        return self._solved.from_source(wanted) if len(wanted) else self.source_side.copy()
+        return self.source_side | self._solved.reached(wanted, self.free) if len(wanted) else self.source_side.copy()
 
 
 class _PushRelabel:
@@ -57,13 +57,17 @@ class _PushRelabel:
             raise RuntimeError(f"the max-flow solver stopped with status {status}")
         self.flow = self.solver.flows(numbers)
 
-    def from_source(self, also: np.ndarray) -> np.ndarray:
-        if not len(also):
-            return self._mask(self.solver.get_source_side_min_cut())
-        tail, head, capacity = self.arcs
-        forward, backward = self.flow < capacity, self.flow > 0
-        starts = np.concatenate([tail[forward], head[backward], np.full(len(also), self.source)])
-        ends = np.concatenate([head[forward], tail[backward], also])
+    def from_source(self) -> np.ndarray:
+        return self._mask(self.solver.get_source_side_min_cut())
+
+    def reached(self, nodes: np.ndarray, within: np.ndarray) -> np.ndarray:
+        inside = np.flatnonzero(within.take(self.arcs[0]) & within.take(self.arcs[1]))
+        if not len(inside):
+            return self._mask(nodes)
+        tail, head, capacity, flow = (x[inside] for x in (*self.arcs, self.flow))
+        forward, backward = flow < capacity, flow > 0
+        starts = np.concatenate([tail[forward], head[backward], np.full(len(nodes), self.source)])
+        ends = np.concatenate([head[forward], tail[backward], nodes])
         residual = sparse.csr_array((np.ones(len(ends)), (starts, ends)), shape=(self.size, self.size))
         return self._mask(breadth_first_order(residual, self.source, return_predecessors=False))
 

@@ -37,30 +37,35 @@ class Pseudoflow:
         tail, head, capacity = (np.asarray(x, dtype) for x, dtype in zip(arcs, "iiq", strict=True))
         self.source, self.sink = source, sink
         self.graph, supply = _build(tail, head, capacity, source, sink, size)
-        self.excess = _route(self.graph, supply.copy())
+        self.excess = _route(self.graph, _match(self.graph, supply.copy()))
         # The cut is now known. What could not cross it goes back to where it came from, which makes this a flow.
-        supply = np.maximum(supply, 0) * _reached(self.graph, np.flatnonzero(self.excess > 0))
-        unsent = _route(self.graph, np.maximum(self.excess, 0) - supply) + supply
+        self.stuck = _reached(self.graph, np.flatnonzero(self.excess > 0))
+        supply = np.maximum(supply, 0) * self.stuck
+        unsent = _route(self.graph, np.maximum(self.excess, 0) - supply, self.stuck) + supply
         self.excess = np.where(self.excess < 0, self.excess, unsent)
         self.flow = _flows(tail, head, capacity, source, sink, self.graph, self.excess.copy())
 
-    def from_source(self, also: Array) -> Array:
-        """Return the nodes that a residual path reaches from the source, or from those in `also`."""
-        found = _reached(self.graph, np.r_[np.flatnonzero(self.excess > 0), also])
+    def from_source(self) -> Array:
+        """Return the nodes that a residual path reaches from the source."""
+        found = self.stuck.copy()
         found[self.source] = True
         return found
 
+    def reached(self, nodes: Array, within: Array) -> Array:
+        """Return the nodes that a residual path reaches from these, without leaving the mask `within`."""
+        return _reached(self.graph, nodes, within)
+
     def to_sink(self) -> Array:
         """Return the nodes from which a residual path reaches the sink."""
-        found = _distances(self.graph, self.excess < 0) < len(self.excess)
+        found = _distances(self.graph, self.excess < 0, ~self.stuck) < len(self.excess)
         found[self.sink] = True
         return found
 
 
-def _route(graph: Residual, excess: Array) -> Array:
-    """Move as much excess to the deficits as the graph allows. Overwrites both, and returns `excess`."""
+def _route(graph: Residual, excess: Array, within: Array | None = None) -> Array:
+    """Move all that can move from excess to deficits, `within` a mask if given. Overwrites both; returns `excess`."""
     n = len(excess)
-    label = _distances(graph, excess < 0)
+    label = _distances(graph, excess < 0, within)
     links, queues = np.full((n, 5), _NONE, np.int32), np.full((n + 1, 3), _NONE, np.int32)
     queues[:, _COUNT] = np.bincount(label, minlength=n + 1)
     current, up = graph.first[:n].copy(), np.zeros(n, np.uint32)
@@ -96,6 +101,30 @@ def _build(tail: Array, head: Array, capacity: Array, source: int, sink: int, n:
 
 
 @_loop
+def _match(graph: Residual, excess: Array) -> Array:
+    """Pass excess straight through each node to the deficits beside it. This saves half of the later work.
+
+    Overwrites both, and returns `excess`.
+    """
+    first, head, mate, room = graph
+    for v in range(len(excess)):
+        a, b, end = uint64(first[v]), uint64(first[v]), uint64(first[v + 1])
+        while excess[v] == 0 and a < end and b < end:
+            if excess[head[a]] <= 0 or room[mate[a]] == 0:
+                a += uint64(1)
+            elif excess[head[b]] >= 0 or room[b] == 0:
+                b += uint64(1)
+            else:
+                sent = min(excess[head[a]], room[mate[a]], room[b], -excess[head[b]])
+                excess[head[a]] -= sent
+                excess[head[b]] += sent
+                for arc in mate[a], np.uint32(b):
+                    room[arc] -= sent
+                    room[mate[arc]] += sent
+    return excess
+
+
+@_loop
 def _flows(tail: Array, head: Array, capacity: Array, source: int, sink: int, graph: Residual, excess: Array) -> Array:
     """Return the flow on each arc given to `_build`. Overwrites `excess`."""
     flow, place = np.zeros(len(tail), np.int64), graph.first.copy()
@@ -114,7 +143,7 @@ def _flows(tail: Array, head: Array, capacity: Array, source: int, sink: int, gr
 
 
 @_loop
-def _search(graph: Residual, starts: Array, backward: bool) -> Array:
+def _search(graph: Residual, starts: Array, within: Array, backward: bool) -> Array:
     """Return each node's number of residual arcs from the nearest of `starts`, or to it; n if there is no path."""
     first, head, mate, room = graph
     n = len(first) - 1
@@ -127,17 +156,18 @@ def _search(graph: Residual, starts: Array, backward: bool) -> Array:
             break
         v = queue[k]
         for a in range(uint64(first[v]), uint64(first[v + 1])):
-            if distance[head[a]] == n and room[mate[a] if backward else a] > 0:
+            if distance[head[a]] == n and within[head[a]] and room[mate[a] if backward else a] > 0:
                 distance[head[a]], queue[size], size = distance[v] + 1, head[a], size + 1
     return distance
 
 
-def _distances(graph: Residual, targets: Array) -> Array:
-    return _search(graph, np.flatnonzero(targets), True)
+def _distances(graph: Residual, targets: Array, within: Array | None = None) -> Array:
+    return _search(graph, np.flatnonzero(targets), np.ones_like(targets) if within is None else within, True)
 
 
-def _reached(graph: Residual, starts: Array) -> Array:
-    return _search(graph, starts.astype(np.intp), False) < len(graph.first) - 1
+def _reached(graph: Residual, starts: Array, within: Array | None = None) -> Array:
+    n = len(graph.first) - 1
+    return _search(graph, starts.astype(np.intp), np.ones(n, bool) if within is None else within, False) < n
 
 
 @_step

@@ -115,7 +115,7 @@ class Cloud:
         for block in np.array_split(np.arange(len(rows)), min(1 + len(rows) * z.size // _NUMBERS, len(rows))):
             log.info("sampling the balls: %d of %d", block[0], len(rows))
             # Each row mirrors the nodes in its own way, if the kernel allows that, so that their errors cancel.
-            mirror = rng.choice([1.0] if self.kernel.name == "custom" else [-1.0, 1.0], (len(block), 1, d))
+            mirror = rng.choice([-1.0, 1.0] if self.kernel.symmetric else [1.0], (len(block), 1, d))
             points = (self.X[rows[block], None] + self.ball.eps * mirror * z).reshape(-1, d)
             level = self._single(subject, points, np.repeat(self.label[rows[block]], len(z)))
             cost[block] = self.criterion.cost(own[block], level.reshape(len(block), -1), weight)

@@ -101,9 +101,11 @@ class Inputs:
         first = one_each(function(self.probes), self.probes)
         found = list(dict.fromkeys(first.tolist()))
         if first.dtype == bool or (len(found) <= 2 and class_one(found, self.classes) is not None):
-            named = first.dtype != bool and class_one(found, self.classes, numbers=False) is not None
-            names = self.classes if named else (0, 1)
-            return Subject(name, lambda X: _labels(one_each(function(X), X), names))
+            could_name = first.dtype != bool or all(isinstance(known, bool | np.bool_) for known in self.classes)
+            names = self.classes if could_name and class_one(found, self.classes, numbers=False) is not None else (0, 1)
+            signs = f"The values 1 and -1 of {name} are read as class names, not as scores, which would swap them."
+            notes = (signs,) * (names == (1, -1))
+            return Subject(name, lambda X: _labels(one_each(function(X), X), names), notes=notes)
         if first.dtype.kind not in "iuf":
             raise InputError(f"{name} gives {checks.shown(found)}, but the classes are {checks.shown(self.classes)}")
         if first.min() >= 0 and first.max() <= 1 and len(found) > 1:
