@@ -9,8 +9,10 @@ import pytest
 from oracles import cvar, least_cover, real_risk
 
 import varsolve as vs
+from varsolve.discretize import line
 from varsolve.geometry import overlap
 from varsolve.limits import machine_memory
+from varsolve.scoring import held_out
 
 
 def table(seed, n, d, digits=9):
@@ -142,3 +144,17 @@ def test_the_default_memory_is_the_containers(groups, files, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert machine_memory(tmp_path) == 5000 < machine_memory(tmp_path / "nowhere")
+
+
+@pytest.mark.parametrize("settings", [{}, {"p": 0.7, "objective": "original"}, {"psi": np.sqrt}, {"loss": "logistic"}])
+def test_intervals_give_the_optimum_that_cells_bracket(settings, monkeypatch, tmp_path):
+    rng = np.random.default_rng(5)
+    x, y = rng.normal(size=7), rng.integers(2, size=7)
+    problem = vs.Problem.from_points([*x, x[0], 9.0], [*y, 1 - y[0], 0], rng.random(9), eps=0.4)
+    exact = vs.solve(problem, **settings)
+    assert exact.mesh_error == 0 and exact.status == "optimal"
+    saved = vs.load_solution(exact.save(tmp_path))
+    assert held_out(problem, saved.decision_function, problem, **settings).risk == pytest.approx(exact.risk, abs=2e-3)
+    monkeypatch.setattr(line, "_MOST_ARCS", 0)
+    cells = vs.solve(problem, **settings)
+    assert cells.risk - cells.mesh_error - 2e-6 <= exact.risk <= cells.risk + 2e-6

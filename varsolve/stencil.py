@@ -15,6 +15,7 @@ from varsolve import loops
 from varsolve.loops import STRIP
 from varsolve.rows import NEAR_RAMP, Arcs, Rows, SparseRows, capacity
 
+_FEW_ARCS = 1000  # which are sooner stored than planned for
 _ARCS_PER_THREAD = 1_500_000  # less work than this is done before a thread has woken
 _ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at most
 
@@ -148,12 +149,14 @@ class StencilRows(Rows):
             result[self._guard + len(self.mass) :] = 0  # the last strip runs past the mesh
         return [result[self._guard :][:size] for result in results]
 
-    @property
+    @cached_property
     def arcs(self) -> int:
         return int(np.count_nonzero(self.mass)) * len(self.weights)
 
     @property
     def swept_arcs(self) -> int:
+        if self.arcs < _FEW_ARCS:
+            return self.arcs
         return (self._all_arcs.over_rows.arcs + self._all_arcs.over_sites.arcs) // 2
 
     @property
@@ -161,6 +164,8 @@ class StencilRows(Rows):
         return float(self.weights.sum())
 
     def gather(self, x: np.ndarray) -> np.ndarray:
+        if self.arcs < _FEW_ARCS:
+            return self._stored.gather(x)
         # Most balls see a hard classifier as all 0 or all 1, and need no sum.
         x, strips = np.asarray(x, float), self._row_strips
         values, index = self._padded(x).reshape(-1, STRIP), strips // STRIP

@@ -12,6 +12,7 @@ from varsolve.discretize.base import Model, Request
 from varsolve.discretize.cap import adversarial_cap
 from varsolve.discretize.forest import Forest
 from varsolve.discretize.leaves import Leaves
+from varsolve.discretize.line import on_line
 from varsolve.discretize.refinement import Refinement
 from varsolve.discretize.samples import on_samples
 from varsolve.geometry import Ball
@@ -69,6 +70,9 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
     balls = Balls(atoms, ball, kernel, request)
     if balls.d > 3:
         return on_samples(balls)
+    plain = balls.d == 1 and kernel.uniform and request.objective.psi.concave and not request.uniform
+    if plain and (exact := on_line(balls)):
+        return exact
     cap = adversarial_cap(atoms, ball, request) if _has_cap(balls) else None
     forest = plant(balls)
     if request.loss and not (request.uniform or (isinstance(request.loss, ConvexLoss) and request.loss.strict)):

@@ -19,7 +19,7 @@ from varsolve.neighbours import close_pairs
 from varsolve.objective import Discrete
 from varsolve.problem import Densities
 from varsolve.psi import Adversarial
-from varsolve.rows import Rows, SparseRows, reach
+from varsolve.rows import Rows, SparseRows, reach, reweighted
 from varsolve.sites import Grid, Sites
 from varsolve.stencil import StencilRows
 
@@ -92,13 +92,15 @@ class _Mesh:
         result = []
         for rows in problem.rows:
             stored = rows.stored()
-            present = np.flatnonzero(rows.mass)
+            K, present = stored.matrix, np.flatnonzero(rows.mass)
             i, j = close_pairs(self.grid.points[rows.site[present]], self.grid.atoms, ball, limits)
-            seen = sparse.csr_array((data[cells + j], (present[i], cells + j)), stored.matrix.shape)
-            seen = seen + (stored.matrix / cell_share).minimum(1) * data
-            total = seen.sum(axis=1)[:, None]
-            K = (1 - share) * stored.matrix + seen * (share / np.maximum(total, 1e-300))
-            result.append(replace(stored, matrix=sparse.csr_array(K)))
+            i, j, covered = present[i], cells + j, np.minimum(K.data / cell_share, 1)
+            seen = reweighted(K, covered) @ data + np.bincount(i, data[j], len(rows.mass))
+            scale = share / np.maximum(seen, 1e-300)
+            K = reweighted(K, (1 - share) * K.data + covered * data[K.indices] * scale.repeat(np.diff(K.indptr)))
+            if len(i):
+                K = K + sparse.csr_array((scale[i] * data[j], (i, j)), K.shape)
+            result.append(replace(stored, matrix=K))
         return replace(problem, rows=tuple(result))
 
 

@@ -38,10 +38,9 @@ class _Graph:
     left: np.ndarray  # the mass that each row has yet to send
     arrived: np.ndarray  # (2, n) what the settled arcs bring to each site
     used: np.ndarray  # the share of its capacity that each settled arc carries
-    compiled: bool  # as for `Network`
 
     @classmethod
-    def of(cls, form: Sequence[SparseRows], n_sites: int, compiled: bool) -> "_Graph":
+    def of(cls, form: Sequence[SparseRows], n_sites: int) -> "_Graph":
         first = np.cumsum([0] + [len(rows.mass) for rows in form])
         blocks = [
             (int(start) + rows.row, rows.matrix.indices, rows.mass[rows.row] * rows.matrix.data, rows.mass)
@@ -51,8 +50,7 @@ class _Graph:
             np.concatenate([np.zeros(0, dtype), *parts]) for dtype, *parts in zip("iidd", *blocks, strict=True)
         )
         label = np.repeat([rows.label for rows in form], np.diff(first)).astype(np.int8)
-        arrived, used = np.zeros((2, n_sites)), np.zeros(len(row))
-        return cls(np.arange(len(row)), row, site, capacity, label, mass, arrived, used, compiled)
+        return cls(np.arange(len(row)), row, site, capacity, label, mass, np.zeros((2, n_sites)), np.zeros(len(row)))
 
     def by_row(self, arcs: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return the capacity of each row's open arcs, or of those among `arcs`."""
@@ -95,14 +93,14 @@ class _Graph:
 
 def nested_cuts(task: Task) -> Answer:
     """Return the logit of η̂ as `u`, and the plans of an optimal attack. Both are exact up to rounding."""
-    return optimal_levels(task.stored_form(weight=1.5), task.problem.n_sites, task.problem.extended, task.on_mesh)
+    return optimal_levels(task.stored_form(weight=1.5), task.problem.n_sites, task.problem.extended)
 
 
 def optimal_levels(
-    form: Sequence[SparseRows], n: int, extended: Callable[..., np.ndarray] | None = None, compiled: bool = False
+    form: Sequence[SparseRows], n: int, extended: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 ) -> Answer:
     """Return `nested_cuts` for any form on n sites. `extended(logit, free)` proposes values for the free ones."""
-    graph = _Graph.of(form, n, compiled)
+    graph = _Graph.of(form, n)
     low, high, logit = np.full(n, -np.inf), np.full(n, np.inf), np.zeros(n)
     pending, free, one_sided = np.ones(n, bool), np.zeros(n, bool), np.zeros(len(graph.left), bool)
     while pending.any():
@@ -149,7 +147,7 @@ def _cut(
         np.concatenate([np.where(label, site, row), np.where(supply > 0, nodes, sink)], dtype=np.int32),
         np.concatenate([capacity, abs(supply)], dtype=np.int64, casting="unsafe"),
     )
-    network = Network(arcs, source, sink, sink + 1, graph.compiled)
+    network = Network(arcs, source, sink, sink + 1)
     flow, unsent = network.flow[: len(row)], (arcs[2] - network.flow)[len(row) :]
 
     above = np.zeros(n, bool)

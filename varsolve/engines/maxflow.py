@@ -29,7 +29,7 @@ def minimum_cut(task: Task) -> Answer:
         spans.append(slice(start, middle))
         start, size = end, size + len(nodes)
 
-    network = Network((tail, head, capacity), source, sink, size, compiled=task.on_mesh)
+    network = Network((tail, head, capacity), source, sink, size)
     free, labels = network.free[:n_sites], network.source_side[:n_sites]
     if free.any():
         labels = network.cut(np.flatnonzero(task.problem.guess(labels, free)))[:n_sites]

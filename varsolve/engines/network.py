@@ -15,11 +15,11 @@ class Network:
     """Arcs (tails, heads, capacities) between `size` nodes, and a maximum `flow` on them.
 
     Capacities are int64, and so are their sums out of the source and into the sink. No arc enters the source, leaves
-    the sink or joins the two. A caller that has loaded numba anyway asks for the `compiled` algorithm at any size.
+    the sink or joins the two.
     """
 
-    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int, compiled: bool = False) -> None:
-        if len(arcs[0]) < _COMPILED_ARCS and not compiled:
+    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int) -> None:
+        if len(arcs[0]) < _COMPILED_ARCS:
             self._solved: Any = _PushRelabel(arcs, source, sink, size)
         else:
             from varsolve.engines.pseudoflow import Pseudoflow
