@@ -161,6 +161,8 @@ def test_the_attack_transfers(case):
     solution, n = solved(case), 6000
     attack = solution.attack
     (seen, labels, clean), (X, y, _) = attack.sample(n, seed=1), attack.sample(n, seed=2)
+    if case == "mesh and atoms":  # whose bound is for classifiers that are constant on cells
+        seen, X = (solution.sites[solution.layout.locate(inputs)] for inputs in (seen, X))
     floor, noise = attack.lower_bound / attack.mass, 3.5 * 0.5 / n**0.5
     models = [LogisticRegression().fit(clean, labels), GaussianNB().fit(clean, labels)]
     models += [DecisionTreeClassifier(random_state=0).fit(inputs, labels) for inputs in (clean, seen)]

@@ -60,14 +60,19 @@ def worst_draws(share: float, draws: int) -> float:
 def pgd(model: nn.Module, x: Tensor, y: Tensor, cube: Cube, steps: int, step: float, *, stop: bool) -> Tensor:
     """Ascend the loss from x by `steps` signed gradient steps of `step`·ε each, within the cube.
 
-    With `stop`, an input stays where it is first misclassified.
+    With `stop`, an input stays where it is first misclassified, and takes no more work.
     """
-    points = x.detach()
+    points, moving = x.detach(), torch.arange(len(x), device=x.device)
+    result = points.clone() if stop else points
     with evaluating(model), torch.enable_grad():
         for _ in range(steps):
             output = model(points.requires_grad_())
             (gradient,) = torch.autograd.grad(cross_entropy(output, y).sum(), points)
-            if stop:
-                gradient[logits(output).argmax(1) != y] = 0
             points = cube.project(points.detach() + step * cube.eps * gradient.sign(), x)
-    return points
+            if stop:
+                right = logits(output).argmax(1) == y
+                moving, points, x, y = (values[right] for values in (moving, points, x, y))
+                result[moving] = points
+                if not len(moving):
+                    break
+    return result if stop else points
