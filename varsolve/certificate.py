@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varsolve.rows import Rows
+from varsolve.rows import Rows, reweighted
 
 
 class Arcs(NamedTuple):
@@ -29,10 +29,9 @@ class ArcPlan:
 
     def deliver(self, rows: Rows) -> np.ndarray:
         """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
-        stored = rows.stored()
-        flow = stored.matrix.data * np.clip(self.used, 0, 1)
-        mass = _affordable(rows, np.bincount(stored.row, flow, len(rows.mass)))
-        return np.bincount(stored.matrix.indices, mass[stored.row] * flow, stored.matrix.shape[1])
+        C = rows.stored().matrix
+        flow = reweighted(C, C.data * np.clip(self.used, 0, 1))
+        return _affordable(rows, flow @ np.ones(C.shape[1])) @ flow
 
     def parts(self, rows: Rows) -> tuple[None, Arcs]:
         """Return the plan as no ramp, and a list of the arcs in use."""

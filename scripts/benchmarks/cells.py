@@ -13,7 +13,7 @@ from benchmarks.baselines import uniform_mesh
 from benchmarks.harness import OPTIONS, Run, Work, heading, measure, row, sized, times
 
 MAX_BASELINE_ARCS = 3e7
-PATIENCE = 10  # no finer mesh is tried once one has taken this many times our time
+PATIENCE = 4  # no finer mesh is tried once one has taken this many times our time
 
 
 class Case(NamedTuple):

@@ -7,6 +7,7 @@ loops. A max-flow's time is the library call alone, without building the graph.
 import itertools
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -145,11 +146,11 @@ def cuts(case: Case, limit: float) -> tuple[Run, Run]:
     return _CUTS[repr(case)]
 
 
-def _against_cuts(cases: list[Case], patience: float) -> None:
+def _against_cuts(cases: list[Case], patience: Iterable[float]) -> None:
     heading("input", "varsolve", "SciPy", "OR-tools", "faster by", "less memory by", "risks differ by")
-    for case in cases:
+    for case, factor in zip(cases, patience, strict=False):
         us = measure(ours, case)
-        theirs = cuts(case, patience * us.seconds)
+        theirs = cuts(case, factor * us.seconds)
         row(case, _certified(us), *theirs, *us.against(fastest(theirs)))
 
 
@@ -158,8 +159,8 @@ def _certified(run: Run) -> str:
 
 
 def smooth() -> None:
-    """Four mixtures, with baselines that may take 200 times as long as we do."""
-    _against_cuts([Case(offset=k) for k in range(sized(4, 1))], patience=200)
+    """Four mixtures. Baselines may take 200 times as long as we do, or on the last two 15 times."""
+    _against_cuts([Case(offset=k) for k in range(sized(4, 1))], patience=[200, 200, 15, 15])
 
 
 def large() -> None:
@@ -181,7 +182,7 @@ def hard() -> None:
     """Inputs with ties, noise or extreme settings. Baselines are cut off at 2.2 times our time."""
     cases = [Case(kind) for kind in ("checkerboard", "plateau", "noisy histogram", "nearly equal")]
     cases += [Case(settings=s) for s in ({"p": 0.001}, {"p": 1}, {"p": 5}, {"psi": "adversarial"})]
-    _against_cuts([*cases, Case(n=sized(128, 24), eps=0.4)][:: sized(1, 8)], patience=2.2)
+    _against_cuts([*cases, Case(n=sized(128, 24), eps=0.4)][:: sized(1, 8)], patience=itertools.repeat(2.2))
 
 
 def eta() -> None:

@@ -52,7 +52,7 @@ class Meter:
             return self._on_sampled_sites(subject, request, "searched" if psi.sees_only_support else "sampled")
 
         assert problem.atoms is not None and problem.ball is not None
-        atoms, ball = problem.atoms, replace(problem.ball, closed=problem.ball.closed and isinstance(psi, Adversarial))
+        atoms, ball = problem.atoms, self.request.seen(problem.ball)
         label, atom = np.nonzero(atoms.mass)
         cloud = Cloud(
             atoms.points[atom], label > 0, ball, problem.kernel, self.criterion, not needs_cells(problem, psi)
