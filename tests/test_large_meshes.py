@@ -34,7 +34,7 @@ def test_the_sweeps_certify_hard_inputs(name, settings, monkeypatch):
 
 def test_the_sweeps_do_not_stop_on_a_bound_that_rounding_has_raised(monkeypatch):
     offer = multilevel._Mesh.offer
-    monkeypatch.setattr(multilevel._Mesh, "offer", lambda mesh, plans, x=None: offer(mesh, plans, x and x + 1e-4))
+    monkeypatch.setattr(multilevel._Mesh, "offer", lambda mesh, plans, x: offer(mesh, plans, x + 1e-4))
     problem = vs.Problem.from_densities(BUMP, BUMP.T, [[-1, 1]] * 2, eps=0.17)
     assert vs.solve(problem, max_memory=1e7).status == "optimal"
 

@@ -13,7 +13,6 @@ from scipy.stats import norm
 
 import varsolve as vs
 from varsolve.cli import main
-from varsolve.engines import multilevel, pyramid
 from varsolve.neighbours import pairs
 from varsolve.sweeps import chain, minimisers
 
@@ -122,6 +121,7 @@ def test_an_adversary_sees_the_atoms_in_its_ball(with_density):
 def test_a_confined_second_cut_brackets_the_full_one(name, monkeypatch):
     x = np.tile(np.linspace(-1, 1, 40), (40, 1))
     plateau = vs.Problem.from_densities(x < 0.4, x > -0.4, [[-1, 1]] * 2, eps=0.2)
+    monkeypatch.setattr("varsolve.engines.cut._USUAL_SWEEPS", 0)  # the attack of a mesh large enough to need confining
     problem = bumps(40, 0.2) if name == "bumps" else plateau
     full = vs.sweep(problem, p=[0.01, 0.3, 5]).column("adversarial_distance")
     monkeypatch.setattr(minimisers, "_ARCS", 5e4)
@@ -131,30 +131,18 @@ def test_a_confined_second_cut_brackets_the_full_one(name, monkeypatch):
     assert (high - low).max() < 0.02
 
 
-def test_points_start_from_each_other_and_agree_with_separate_solves(monkeypatch):
+def test_points_share_their_mesh_and_agree_with_separate_solves():
     problem, ps = bumps(80, 0.2), [0.02, 0.03, 0.05, 0.08]
-    separate = [vs.solve(problem, p=p).risk for p in ps]
-    coarsened, coarsen = [], pyramid.coarsen
-    monkeypatch.setattr(pyramid, "coarsen", lambda fine: coarsened.append(1) or coarsen(fine))
     result = vs.sweep(problem, p=ps)
-    assert result.column("risk") == pytest.approx(separate, abs=1e-6)
+    assert result.column("risk") == pytest.approx([vs.solve(problem, p=p).risk for p in ps], abs=1e-6)
     assert result.column("gap").max() <= 1e-6
-    assert len(coarsened) == 2  # for the first point and the adversarial limit
     assert all(point.mass is result[0].mass for point in result)
 
-    monkeypatch.setattr(multilevel, "_WARM_SWEEPS", 0)  # a warm start that fails gives way to a cold one
-    assert vs.sweep(problem, p=ps[:2]).column("risk") == pytest.approx(separate[:2], abs=1e-6)
 
-
-def test_from_p_1_on_the_original_optimum_is_only_scaled(monkeypatch):
-    rounds, run = [], multilevel._Mesh.run
-    monkeypatch.setattr(multilevel._Mesh, "run", lambda mesh, *a, **k: rounds.append(1) or run(mesh, *a, **k))
-    problem, ps = bumps(80, 0.2), np.array([1, 2, 10, 100])
-    vs.sweep(problem, p=1, objective="original")
-    alone = len(rounds)
-    result = vs.sweep(problem, p=ps, objective="original")
-    assert len(rounds) == 2 * alone
-    assert result.column("risk") == pytest.approx(result[0].risk / ps, rel=1e-9)
+def test_from_p_1_on_the_original_optimum_is_only_scaled():
+    ps = np.array([1, 2, 10, 100])
+    result = vs.sweep(bumps(80, 0.2), p=ps, objective="original")
+    assert result.column("risk") == pytest.approx(result[0].risk / ps, abs=1e-6)
     assert result.column("gap").max() <= 1e-6
 
 

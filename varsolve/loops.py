@@ -9,6 +9,7 @@ holds the GIL.
 from typing import Any
 
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import carray, njit, types, uint64
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -31,6 +32,23 @@ def _scratch(context: Any, like: Any) -> Any:
     return types.CPointer(like.dtype)(like), generate
 
 
+@intrinsic
+def _add_strip(context: Any, total: Any, weight: Any, x: Any, start: Any) -> Any:
+    """Add weight·x[start : start + STRIP] to a scratch strip. LLVM would unroll so short a loop, not vectorise it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        strip = ir.VectorType(arguments[1].type, STRIP)
+        data = builder.gep(context.make_array(x)(context, builder, arguments[2]).data, [arguments[3]])
+        target, source = (builder.bitcast(pointer, strip.as_pointer()) for pointer in (arguments[0], data))
+        factor = strip(ir.Undefined)
+        for lane in range(STRIP):
+            factor = builder.insert_element(factor, arguments[1], ir.IntType(32)(lane))
+        product = builder.fmul(factor, builder.load(source, align=1))
+        builder.store(builder.fadd(builder.load(target, align=1), product), target, align=1)
+
+    return types.void(total, weight, x, start), generate
+
+
 @njit(inline="always")
 def _ramp(y: float, real: Any) -> tuple[float, float]:
     """Return f(y) in [0, 1] and f′(y)/4.5, where f(−y) = 1 − f(y) = ½·max(1 − y, 0)⁹ for y ≥ 0."""
@@ -51,20 +69,19 @@ def ramp(y: Array) -> Array:
     return out
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})  # with reordering, LLVM vectorises the wrong loop
+@njit(cache=True, nogil=True, fastmath={"contract"})  # no reordering, so that equal balls have equal sums
 def stencil_sum(strips: Array, spans: Array, offsets: Array, weights: Array, x: Array, out: Array) -> None:
     """Write Σ_k weights[k]·x[i + offsets[k]] to out[i]."""
-    total = carray(_scratch(out), STRIP)
+    strip = _scratch(out)
+    total = carray(strip, STRIP)
     for n, start in enumerate(strips):
         for lane in range(STRIP):
             total[lane] = 0
         for run in range(spans.shape[1]):
             for k in range(uint64(spans[n, run, 0]), uint64(spans[n, run, 1])):
-                j, weight = uint64(start + offsets[k]), weights[k]
-                for lane in range(STRIP):
-                    total[lane] += weight * x[j + uint64(lane)]
+                _add_strip(strip, weights[k], x, start + offsets[k])
         for lane in range(STRIP):
-            out[uint64(start + lane)] = total[lane]
+            out[uint64(start) + uint64(lane)] = total[lane]
 
 
 @_loop
@@ -84,7 +101,7 @@ def stencil_flow(
     own, total, derivative = carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP), carray(_scratch(flow), STRIP)
     for n, start in enumerate(strips):
         for lane in range(STRIP):
-            own[lane], total[lane], derivative[lane] = here[uint64(start + lane)], 0, 0
+            own[lane], total[lane], derivative[lane] = here[uint64(start) + uint64(lane)], 0, 0
         for run in range(spans.shape[1]):
             for k in range(uint64(spans[n, run, 0]), uint64(spans[n, run, 1])):
                 j, weight = uint64(start + offsets[k]), weights[k]
@@ -94,8 +111,8 @@ def stencil_flow(
                     total[lane] += capacity * value
                     derivative[lane] += capacity * steepness
         for lane in range(STRIP):
-            flow[uint64(start + lane)] = total[lane]
-            slope[uint64(start + lane)] = derivative[lane] * real(RAMP_DEGREE / 2)
+            flow[uint64(start) + uint64(lane)] = total[lane]
+            slope[uint64(start) + uint64(lane)] = derivative[lane] * real(RAMP_DEGREE / 2)
 
 
 @njit(inline="always")

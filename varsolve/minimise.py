@@ -22,7 +22,7 @@ def minimise(task: Task, engine: Method) -> tuple[Answer, np.ndarray, Attack]:
     while True:
         answer, objective = engine.levels(task) if task.loss else engine(task), task.objective
         values = answer.u if task.loss else best_superlevel_set(task.form, answer.u)[0]
-        attack = certify(task.form, answer.plans, problem.n_sites)
+        attack = answer.attack or certify(task.form, answer.plans, problem.n_sites)
         if not objective.psi.curved or task.risk(values) - task.bound(attack) <= task.tol:
             return answer, values, attack
         psi, stored = objective.psi.refined(*_shares(task, values)), problem.arcs * len(objective.psi.terms())

@@ -9,7 +9,7 @@ import numpy as np
 
 from varsolve.attacks import FullAttack
 from varsolve.discretize import Model, Request, discretize
-from varsolve.engines.base import Method, Warm
+from varsolve.engines.base import Method
 from varsolve.engines.relaxation import Cvxpy
 from varsolve.maximum import minimise_maximum
 from varsolve.minimise import minimise
@@ -82,18 +82,18 @@ def solve(
 class Setup(Settings):
     """Settings that can be solved."""
 
-    def solve(self, model: Model | None = None, warm: Warm | None = None) -> tuple[Solution, Model]:
-        """Return the solution and its model. A sweep passes in the model and the warm start of a neighbouring point."""
+    def solve(self, model: Model | None = None) -> tuple[Solution, Model]:
+        """Return the solution and its model. A sweep passes in the model of a neighbouring point."""
         started = time.perf_counter()
         if self.hypothesis is not None:
             from varsolve.fitting import scorers, within
 
             coarse, fine = scorers(self.problem, self.request)
-            optimum, model = replace(self, hypothesis=None).solve(model, warm)
+            optimum, model = replace(self, hypothesis=None).solve(model)
             solution = within(self.hypothesis, self.problem, coarse, fine, optimum)
             return replace(solution, seconds=time.perf_counter() - started), model
         if self.request.objective.psi.concave:
-            outcome = self._minimise(model or discretize(self.problem, self._meshing), warm)
+            outcome = self._minimise(model or discretize(self.problem, self._meshing))
         else:
             from varsolve.nonconcave import minimise_nonconcave  # loads numba
 
@@ -107,8 +107,8 @@ class Setup(Settings):
             return replace(self.request, maximum=False)
         return replace(self.request, objective=replace(self.request.objective, modified=False))
 
-    def _minimise(self, model: Model, warm: Warm | None) -> Outcome:
-        task = replace(self.request.task(model.problem), warm=warm)
+    def _minimise(self, model: Model) -> Outcome:
+        task = self.request.task(model.problem)
         if self.conic:
             assert isinstance(self.engine, Cvxpy)
             best, attack, free = minimise_maximum(task, self.engine)

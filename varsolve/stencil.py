@@ -132,7 +132,8 @@ class StencilRows(Rows):
     def _padded(self, x: np.ndarray, dtype: np.dtype | None = None, fill: float = 0) -> np.ndarray:
         """Return the cells' values with `fill` on both sides, so that no loop reads out of range."""
         cells = len(self.mass)
-        result = np.full(2 * self._guard + -(-cells // STRIP) * STRIP, fill, dtype or float)
+        result = np.empty(2 * self._guard + -(-cells // STRIP) * STRIP, dtype or float)
+        result[: self._guard] = result[self._guard + cells :] = fill
         result[self._guard : self._guard + cells] = x[:cells]
         return result
 
@@ -245,7 +246,7 @@ class _Passes(Arcs):
     over_sites: _Pass
 
     def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inputs = offset, level, np.ones_like(level)
+        inputs = offset, level, np.ones(1, level.dtype)
         flow, slope = self.rows._run(loops.stencil_flow, self.over_rows, len(offset), 2, *inputs)
         return flow, slope
 

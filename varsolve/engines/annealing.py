@@ -188,7 +188,7 @@ def _judged(task: Task, annealer: _Annealer, guess: np.ndarray, patch: bool) -> 
         # On a plateau at η̂ = ½ the classes must cancel site by site, which a max-flow achieves sooner than sweeps.
         most = int(min(task.limits.share(arcs=2), MOST_ARCS * (10 if proof.own > task.tol else 1)))
         if patched := Patcher(flows).smallest(task.tol / 4, logit > 0, most // 500 + 1, most):
-            proof = min(proof, _Proof.of(task, logit, exposed, patched[1]), key=lambda p: p.shortfall(task.tol))
+            proof = min(proof, _Proof.of(task, logit, exposed, patched.plans), key=lambda p: p.shortfall(task.tol))
     return logit, proof
 
 

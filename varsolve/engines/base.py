@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,13 +17,6 @@ from varsolve.objective import Discrete, Objective
 from varsolve.rows import Rows, SparseRows
 
 
-@dataclass(eq=False)
-class Warm:
-    """What an engine leaves behind for the next task on the same sites and rows. It only ever supplies a start."""
-
-    state: Any = None
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """Minimise `objective` on `problem` to within `tol`, under a surrogate `loss` or else the 0-1 loss."""
@@ -32,7 +25,6 @@ class Task:
     objective: Objective
     tol: float
     limits: Limits
-    warm: Warm | None = None
     loss: Loss | None = None
 
     @cached_property
@@ -108,6 +100,7 @@ class Answer:
     plans: Sequence[Plan]
     free: np.ndarray
     history: list[tuple[str, float]] = field(default_factory=list)
+    attack: Attack | None = None  # what `certify` made of the plans, if the engine has called it
 
 
 class Method(ABC):

@@ -6,9 +6,8 @@ from varsolve.engines.base import Answer, Method, Task
 from varsolve.engines.levels import nested_cuts
 from varsolve.engines.maxflow import minimum_cut
 
-_SWEEPS_PER_STORED_CUT = 3000  # a stored arc costs about as much as this many swept ones
-_SWEEP_OVERHEAD = 5e6  # the fixed cost of a sweep, in arcs
-_USUAL_SWEEPS = 100
+_STORED_ARC, _SITE, _SWEEP_OVERHEAD = 1200, 125, 1.7e6  # measured costs, in arcs of a sweep
+_USUAL_SWEEPS, _MOST_SWEEPS = 130, 3000
 _CUTS_PER_LEVELS = 3  # η̂ costs about this many times a single cut, by either route
 _MEMORY_PER_LEVELS = 1.5
 
@@ -29,7 +28,7 @@ class Cut(Method):
             return minimum_cut(task)
         from varsolve.engines.multilevel import sweep_to_tolerance
 
-        answer, gap = sweep_to_tolerance(task, sweeps)
+        answer, gap = sweep_to_tolerance(task, sweeps, _sweep_cost(task))
         return minimum_cut(task) if gap > task.tol and fits else answer
 
     def levels(self, task: Task) -> Answer:
@@ -38,13 +37,17 @@ class Cut(Method):
             return nested_cuts(task)
         from varsolve.engines.annealing import anneal_to_tolerance
 
-        answer, gap = anneal_to_tolerance(task, min(_CUTS_PER_LEVELS * sweeps, _SWEEPS_PER_STORED_CUT))
+        answer, gap = anneal_to_tolerance(task, min(_CUTS_PER_LEVELS * sweeps, _MOST_SWEEPS))
         return nested_cuts(task) if gap > task.tol and fits else answer
 
     def _sweeps(self, task: Task, fits: bool) -> float:
         """Return the sweeps that one cut may spend, or 0 if the stored graph, which `fits` or not, is the way."""
         if self.stored or not task.on_mesh:
             return 0
-        swept = sum(rows.swept_arcs for rows in task.form)
-        sweeps = _SWEEPS_PER_STORED_CUT * (task.arcs / (swept + _SWEEP_OVERHEAD) if fits else 1)
+        sweeps = task.arcs / _sweep_cost(task) if fits else _MOST_SWEEPS
         return sweeps if sweeps >= _USUAL_SWEEPS else 0
+
+
+def _sweep_cost(task: Task) -> float:
+    """Return the arcs of a stored cut that takes as long as one sweep."""
+    return (sum(rows.swept_arcs for rows in task.form) + _SITE * task.problem.n_sites + _SWEEP_OVERHEAD) / _STORED_ARC

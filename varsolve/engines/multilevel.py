@@ -7,28 +7,32 @@ Without smoothing the margin would not move the cut at all: it is a penalty whos
 """
 
 import logging
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from varsolve import loops
-from varsolve.certificate import Plan, certify
+from varsolve.certificate import Attack, Plan, certify
 from varsolve.engines import pyramid
 from varsolve.engines.base import Answer, Task
 from varsolve.engines.patching import MOST_ARCS, Patcher
 from varsolve.engines.smoothing import REAL, Margin, Smoothed
-from varsolve.engines.warm import Leftovers, spread
 from varsolve.rounding import best_superlevel_set
 
 log = logging.getLogger(__name__)
 
 _SHORT_ROUND, _LONG_ROUND = 12, 384  # sweeps between two looks at the gap
-_FULL_EVERY = 4
+_NARROW, _WIDE, _WIDE_EVERY = 1.5, 0.75, 4  # a focus ends this many widths before the margin is ½
 _COARSE_SWEEPS = 300
 _COARSEST_RADIUS = 4
+_COARSE_GAP = 1e-3  # over radius², what a coarse mesh is off by anyway
 _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
+_ROUGH_START, _BLUNT = 2e-3, 1.1  # so much unsettled excess clears sooner if the margin's width goes back to this
+_SLOW = 0.8
 _PATCH_BELOW = 3e-4  # at a larger gap the boundary is not yet in place
-_WARM_SWEEPS = 300  # after these, a warm start gives way to a cold one
+_LEAST_PATCH = 3  # in the cost of a sweep
+_SINGLE_PRECISION = 5e-7  # a smaller gap needs a patch's excess in float64
 
 
 class _Mesh:
@@ -36,41 +40,46 @@ class _Mesh:
 
     def __init__(self, flows: Smoothed, margin: Margin) -> None:
         self.flows, self.margin = flows, margin
-        self.arcs = sum(rows.arcs for rows in flows.form)
         nearby = sum(rows.scatter(1 / np.maximum(rows.totals, 1)) for rows in flows.form)
         self.nearby = np.maximum(nearby / 2, 1e-20).astype(REAL)
         self.labels, self.risk = np.zeros(len(flows.level), bool), np.inf
         self.plans: Sequence[Plan] = flows.plans()
-        self.bound, self.proved = -np.inf, False
-        self.largest_patch = min(self.arcs // 16, MOST_ARCS)
-        self.patch_arcs = min(self.arcs // 400 + 1000, MOST_ARCS // 16)
-        self.blunt: list[np.ndarray] = []  # the potentials before the first sharpening
-        flows.fit_rows(margin.kappa, margin.width)
+        self.attack: Attack | None = None  # that of the plans, once they are certified
+        self.bound, self.misled = -np.inf, False
+        self.credit, self.last_patch = 0.0, 0  # the arcs that patches may still take, and those of the last one
+        self._focus(_WIDE).fit_rows(margin.kappa, margin.width)
 
     @property
     def gap(self) -> float:
         return self.risk - self.bound
 
-    def offer(self, plans: Sequence[Plan], estimate: float | None = None) -> None:
-        """Keep these plans if their bound, or this estimate of it, is the best so far."""
-        bound = certify(self.flows.form, plans, len(self.labels)).lower_bound if estimate is None else estimate
-        if bound > self.bound:
-            self.plans, self.bound, self.proved = plans, bound, estimate is None
+    def offer(self, plans: Sequence[Plan], estimate: float) -> None:
+        """Keep these plans if this estimate of their bound is the best so far."""
+        if estimate > self.bound:
+            self.plans, self.bound, self.attack = plans, estimate, None
 
     def reached(self, target: float) -> bool:
         """Whether the gap is proved to be this small. An estimate in float32 can be off by 1e-6."""
-        if self.gap <= target and not self.proved:
-            self.bound = -np.inf
-            self.offer(self.plans)
+        if self.gap <= target and self.attack is None:
+            self.attack = certify(self.flows.form, self.plans, len(self.labels))
+            self.bound = self.attack.lower_bound
+            self.misled |= self.gap > target
         return self.gap <= target
 
+    def _focus(self, widths: float) -> Smoothed:
+        return self.flows.focused(self.margin.width * (self.margin.steepness - widths))
+
     def sweep(self, count: int) -> None:
-        """Step all sites, then all rows, `count` times. A longer round can be over-relaxed more, except at its end."""
+        """Step the sites, then the rows, `count` times. A longer round can be over-relaxed more, except at its end.
+
+        Nodes with a large margin can wait: most of the time, and all of it while short rounds do well.
+        """
+        wide = flows = self._focus(_WIDE) if count == _SHORT_ROUND else self.flows
         for left in range(count, 0, -1):
-            if (count - left) % _FULL_EVERY == 0 or left == 1:
-                flows = self.flows
-            elif flows is self.flows:  # nodes with a margin above a tenth of their mass can wait
-                flows = flows.focused(self.margin.width * (self.margin.steepness - 1.5))
+            if (count - left) % _WIDE_EVERY == 0 or left == 1:
+                flows = wide
+            elif flows is wide:
+                flows = self._focus(_NARROW)
             omega = min(1 - 2.0 / count, 1 - 1 / left) if left > 2 else 0.0
             shape = self.margin.kappa, self.margin.width, omega
             loops.newton_step(flows.level, *flows.site_excess(), self.nearby, shape, loops.TANGENT)
@@ -82,62 +91,67 @@ class _Mesh:
         if risk < self.risk * (1 - 1e-12):
             self.labels, self.risk = labels, risk
 
-    def measure(self, all_levels: bool) -> tuple[float, float]:
-        """Return the gap, and the part of it that more sweeps would close: excess of the wrong sign."""
+    def measure(self, all_levels: bool) -> tuple[float, float, np.ndarray]:
+        """Return the gap, the part of it that more sweeps would close (excess of the wrong sign), and the excess."""
         flows = self.flows
         span = self.margin.width * self.margin.steepness if all_levels else _UNDECIDED
         self.consider(flows.level.astype(float) / (2 * span) + 0.5)
-        excess = [flows.site_excess()[0], *(rows.mass * flows.row_excess(k)[0] for k, rows in enumerate(flows.form))]
-        supply = sum(rows.mass.sum() for rows in flows.form if rows.label)
-        bound = supply - sum(np.maximum(e, 0).sum(dtype=float) for e in excess)
-        sides = flows.level, *flows.potential
-        unsettled = sum(np.maximum(-np.sign(x) * e, 0).sum(dtype=float) for x, e in zip(sides, excess, strict=True))
+        excess = flows.excess()
+        bound, unsettled = flows.bound(excess), np.maximum(-np.sign(flows.potentials()) * excess, 0).sum()
         self.offer(flows.plans(), max(bound, 0))
-        return self.risk - bound, unsettled
+        gap = self.risk - bound
+        return gap, gap / 4 if unsettled > 3 * gap else unsettled, excess  # in a region of ties, signs are noise
 
-    def sharpen(self) -> None:
-        """Double the potentials against the ramp, and lower the margin near the boundary."""
-        if self.margin.width < 20:  # beyond this, float32 no longer resolves the ramp
-            margin = self.margin = self.margin.scaled(2, min(1.4 * self.margin.steepness, 24))
-            self.blunt = self.blunt or [x.copy() for x in (self.flows.level, *self.flows.potential)]
-            self.flows.scale(2)
-            self.flows.fit_rows(margin.kappa, margin.width)
+    def sharpen(self, times: int) -> None:
+        """Double the potentials against the ramp and lower the margin near the boundary; `times` < 0 undoes that."""
+        margin = self.margin = self.margin.scaled(2.0**times, min(1.4**times * self.margin.steepness, 24))
+        self.flows.scale(2.0**times)
+        for reach in 0.5, 0.5, 0.25:
+            self.flows.fit_rows(margin.kappa, margin.width, reach=reach)
 
-    def patch(self, most: int, target: float) -> None:
-        """Try to finish with the smallest exact max-flow that might, from `patch_arcs` up to `most` arcs."""
-        if self.patch_arcs <= most and (
-            patched := Patcher(self.flows).smallest(target, self.labels, self.patch_arcs, most)
-        ):
-            self.consider(patched[0].astype(float))
-            self.offer(patched[1])
-            self.patch_arcs = min(2 * sum(plan.limit for plan in patched[1]), self.largest_patch)
+    def patch(self, least: float, target: float, excess: np.ndarray, blur: float) -> None:
+        """Try to finish with the smallest exact max-flow that might, if it is affordable and twice the last one."""
+        arcs, most = int(min(max(least, 2 * self.last_patch), MOST_ARCS)), int(min(self.credit, MOST_ARCS))
+        if arcs > most:
+            return
+        patcher = Patcher(self.flows, None if self.misled or target < _SINGLE_PRECISION else excess, blur)
+        if patched := patcher.smallest(target, self.labels, arcs, most):
+            self.consider(patched.labels.astype(float))
+            self.offer(patched.plans, patched.bound)
+            self.last_patch = sum(len(plan.used) for plan in patched.plans)
+            self.credit -= self.last_patch
+            log.debug("    patch %d: gap %.1e", self.last_patch, self.risk - patched.bound)
 
-    def run(self, target: float, sweeps: float, finest: bool) -> None:
-        """Sweep and sharpen until the gap is below `target` or the sweeps are spent."""
+    def run(self, target: float, sweeps: float, cost: float | None = None) -> None:
+        """Sweep and sharpen until the gap is below `target` or the sweeps are spent.
+
+        Given the `cost` of a sweep in stored arcs, prove the gap, and spend up to as much on patches as on sweeps.
+        """
         count = patience = _SHORT_ROUND
         gap = gap_when_sharpened = np.inf
-        done, next_large_patch = 0, 7.0 * _SHORT_ROUND
+        done = 0
         while done < sweeps:
             log.info("%s sites: %d sweeps, gap %.1e", f"{len(self.labels):,}", done, min(self.gap, 1))
             self.sweep(count)
             done += count
-            previous, (gap, unsettled) = gap, self.measure(all_levels=count > _SHORT_ROUND)
-            stalled = gap > previous / 2
-            if unsettled > 3 * gap:  # it is noise in a region of ties, where the sign does not matter
-                unsettled = gap / 4
-            if finest and not self.reached(target) and gap < _PATCH_BELOW:
-                if stalled and done >= next_large_patch:
-                    self.patch(self.largest_patch, target)
-                    next_large_patch = 1.3 * done
-                else:
-                    self.patch(min(self.arcs // 120, self.largest_patch), target)
-            if self.reached(target) if finest else self.gap <= target:
+            previous, (gap, unsettled, excess) = gap, self.measure(all_levels=count > _SHORT_ROUND)
+            log.debug("    w %.2f gap %.1e unsettled %.1e", self.margin.width, gap, unsettled)
+            if cost:
+                self.credit += count * cost
+                if not self.reached(target) and gap < _PATCH_BELOW:
+                    self.patch(_LEAST_PATCH * cost, target, excess, max(gap - unsettled, 0))
+            if self.reached(target) if cost else self.gap <= target:
                 return
+            stalled = gap > previous / 2
             settled = unsettled < (0.3 if stalled else 0.2) * gap
-            if (settled and count >= patience) or (gap > 0.8 * previous and count > patience):
+            if done == count and unsettled > _ROUGH_START and self.margin.width > _BLUNT:
+                self.sharpen(-min(math.ceil(math.log(self.margin.width / _BLUNT, 2 / 1.4)), 3))
+                gap = np.inf
+            elif (settled and count >= patience) or (gap > _SLOW * previous and count > patience):
                 if gap > gap_when_sharpened / 2:  # the last sharpening did not pay, so sweep for longer after this one
                     patience = min(2 * patience, _LONG_ROUND // 2)
-                self.sharpen()
+                if self.margin.width < 20:  # beyond this, float32 no longer resolves the ramp
+                    self.sharpen(1)
                 gap_when_sharpened, gap, count = gap, np.inf, max(_SHORT_ROUND, patience // 2)
             elif stalled:
                 count = min(2 * count, _LONG_ROUND)
@@ -150,43 +164,17 @@ def _from_coarse(task: Task) -> _Mesh:
         meshes.append(pyramid.coarsen(meshes[-1]))
     while len(meshes) > 1:
         coarse = meshes.pop()
-        # A coarse mesh is off by about 1/radius² anyway, and detail below that does not carry over.
-        target = max(task.tol, 1e-3 / pyramid.radius(coarse.form) ** 2)
         mesh = _Mesh(coarse, margin)
-        mesh.run(target, _COARSE_SWEEPS, finest=False)
+        mesh.run(max(task.tol, _COARSE_GAP / pyramid.radius(coarse.form) ** 2), _COARSE_SWEEPS)
         margin = mesh.margin
         pyramid.refine(coarse, meshes[-1])
     return _Mesh(meshes[0], margin)
 
 
-def _from_neighbour(task: Task) -> _Mesh | None:
-    """Start from the potentials that the last task left, if it was close enough for that to beat the coarse meshes."""
-    last = task.warm and task.warm.state
-    if not isinstance(last, Leftovers):
-        return None
-    if last.only_scaled(task):
-        mesh = _Mesh(Smoothed(task.form, task.problem.n_sites), Margin())
-        mesh.consider(last.labels.astype(float))
-        mesh.offer(last.plans)
-        return mesh if mesh.reached(0.9 * task.tol) else None
-    start = last.start(task)
-    return start and _Mesh(*start)
-
-
-def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
-    """Return the best answer within about this many sweeps of the finest mesh, and its gap."""
+def sweep_to_tolerance(task: Task, sweeps: float, cost: float) -> tuple[Answer, float]:
+    """Return the best answer within about this many sweeps, each the `cost` of so many stored arcs, and its gap."""
+    mesh, everywhere = _from_coarse(task), np.ones(task.problem.n_sites, bool)
     # Among equally good classifiers the first one stays, and the plain Bayes classifier looks most sensible.
-    everywhere = np.ones(task.problem.n_sites, bool)
-    bayes = task.problem.guess(everywhere, everywhere).astype(float)
-    for start, budget in (_from_neighbour, min(sweeps, _WARM_SWEEPS)), (_from_coarse, sweeps):
-        if (found := start(task)) is not None:
-            mesh, margin = found, found.margin
-            mesh.consider(bayes)
-            if not mesh.reached(0.9 * task.tol):
-                mesh.run(0.9 * task.tol, budget, finest=True)
-            if mesh.gap <= task.tol:
-                break
-    if task.warm is not None:
-        potentials = mesh.blunt or [mesh.flows.level, *mesh.flows.potential]
-        task.warm.state = Leftovers(potentials, margin, spread(task), mesh.labels, mesh.plans)
-    return Answer(task.filled(mesh.labels), mesh.plans, task.unreached), mesh.gap
+    mesh.consider(task.problem.guess(everywhere, everywhere).astype(float))
+    mesh.run(0.9 * task.tol, sweeps, cost)
+    return Answer(task.filled(mesh.labels), mesh.plans, task.unreached, attack=mesh.attack), mesh.gap

@@ -85,6 +85,19 @@ class Smoothed:
         arrived, slopes = self.arrived()
         return arrived[1] - arrived[0], slopes[0] + slopes[1] + self._stiffness[-1]
 
+    def potentials(self) -> np.ndarray:
+        """Return the potentials of the sites, and then of the rows of each block."""
+        return np.concatenate([self.level, *self.potential])
+
+    def excess(self) -> np.ndarray:
+        """Return inflow minus outflow, in the order of `potentials`."""
+        at_rows = (rows.mass * self.row_excess(k)[0] for k, rows in enumerate(self.form))
+        return np.concatenate([self.site_excess()[0], *at_rows])
+
+    def bound(self, excess: np.ndarray) -> float:
+        """Return the mass of class 1 less all positive excess. The flows' certified bound is no lower."""
+        return float(sum(rows.mass.sum() for rows in self.form if rows.label) - np.maximum(excess, 0).sum())
+
     def fit_rows(self, kappa: float, width: float, omega: float = 0.0, reach: float = loops.TANGENT) -> None:
         """Take one Newton step in each row towards an excess of κ·sinh(potential/width)."""
         for k, potential in enumerate(self.potential):

@@ -2,8 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -12,7 +11,6 @@ from varsolve.certificate import Attack
 from varsolve.clouds import Cloud
 from varsolve.discretize import Model, needs_cells
 from varsolve.discretize.conflicts import on_conflicts
-from varsolve.engines.base import Warm
 from varsolve.engines.cut import Cut
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
@@ -74,10 +72,9 @@ class OneCloud(Chain):
 
 @dataclass(eq=False)
 class OneRadius(Chain):
-    """Points of one ε, which start from each other."""
+    """Points of one ε, which share their limits and, where they can, their model."""
 
     distances: bool
-    warm: Warm = field(default_factory=Warm)
     model: Model | None = None
     adversarial: Solution | None = None
     mesh_limit: float = np.nan
@@ -87,9 +84,9 @@ class OneRadius(Chain):
         setup = self.setups.pop(0)
         shared = self.model and self.model.reused(setup.request)
         before = self.model and self.model.problem.sites
-        solution, self.model = setup.solve(shared, self.warm)
+        solution, self.model = setup.solve(shared)
         if self.adversarial is None:
-            self.adversarial = solution if _is_limit(solution) else _adversarial(setup).solve(warm=copy(self.warm))[0]
+            self.adversarial = solution if _is_limit(solution) else _adversarial(setup).solve()[0]
         adversarial = self.adversarial
         if shared is None and not _same_sites(before, self.model.problem.sites):
             self._find_limit(setup, self.model, adversarial)
@@ -111,7 +108,7 @@ class OneRadius(Chain):
             self.mesh_limit, labels = adversarial.risk, adversarial.labels > 0
             attack = Attack(full.p0, full.p1) if (full := adversarial.attack) else None
         else:
-            _, values, attack = minimise(replace(task, warm=copy(self.warm)), Cut())
+            _, values, attack = minimise(task, Cut())
             self.mesh_limit, labels = task.risk(values), values > 0
         if self.distances and attack:
             self.minimisers = Minimisers(model.problem, ball, labels, attack, request.limits)
