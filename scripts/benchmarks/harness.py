@@ -22,6 +22,7 @@ from typing import Any
 OPTIONS = argparse.Namespace()  # those of the command line
 Work = Callable[[], Any]
 _PREPARING = 300  # the seconds that a job may take before its work
+_LOADING = 2  # the seconds of a later job beyond which loading no longer matters, and one call will do
 _ENOUGH = 0.1  # the seconds of repeated calls
 _BUSY = 4  # the wall time allowed for each second of CPU time
 
@@ -149,6 +150,7 @@ def _child(jobs: Sequence[Callable[[], Work]], again: float, options: argparse.N
                 seconds.append(clock() - started)
                 if len(seconds) == 1:
                     pipe.send("in time")
+            again = min(again, _LOADING)
             pipe.send(Run(min(seconds), max(_peak(os.getpid()), _usage(resource.RUSAGE_CHILDREN)), value, seconds[0]))
     except Exception:
         traceback.print_exc()
