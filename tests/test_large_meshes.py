@@ -8,7 +8,9 @@ import pytest
 import varsolve as vs
 from varsolve.certificate import PatchedPlan, RampPlan
 from varsolve.engines import cut, multilevel
+from varsolve.engines.patching import Patcher
 from varsolve.io.problems import named_problems
+from varsolve.limits import BYTES_PER_ARC
 from varsolve.stencil import StencilRows
 
 X, Y = np.meshgrid(*[(np.arange(64) + 0.5) / 32 - 1] * 2, indexing="ij")
@@ -27,9 +29,20 @@ def test_the_sweeps_certify_hard_inputs(name, settings, monkeypatch):
     problem = vs.Problem.from_densities(*HARD[name], [[-1, 1]] * 2, eps=0.17)
     exact = vs.solve(problem, method=vs.Cut(stored=True), **settings).risk
     monkeypatch.setattr(cut, "minimum_cut", lambda task: pytest.fail("the sweeps gave way to the stored graph"))
-    solution = vs.solve(problem, max_memory=1e7, **settings)
+    monkeypatch.setattr(cut.Cut, "_sweeps", lambda *_: 3000)
+    solution = vs.solve(problem, **settings)
     assert solution.status == "optimal"
     assert solution.lower_bound - 1e-12 <= exact <= solution.risk + 1e-12
+
+
+def test_patches_keep_to_the_memory_limit(monkeypatch):
+    sizes, patch = [], Patcher.patch
+    monkeypatch.setattr(Patcher, "patch", lambda self, arcs, *rest: sizes.append(arcs) or patch(self, arcs, *rest))
+    monkeypatch.setattr(cut, "_MOST_SWEEPS", 250)
+    problem = vs.Problem.from_densities(*HARD["plateau"], [[-1, 1]] * 2, eps=0.17)
+    with pytest.warns(UserWarning, match="above tol"):
+        vs.solve(problem, max_memory=1e7, tol=1e-9)
+    assert 0 < max(sizes) * BYTES_PER_ARC < 1e7
 
 
 def test_the_sweeps_do_not_stop_on_a_bound_that_rounding_has_raised(monkeypatch):

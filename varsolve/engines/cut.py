@@ -6,8 +6,10 @@ from varsolve.engines.base import Answer, Method, Task
 from varsolve.engines.levels import nested_cuts
 from varsolve.engines.maxflow import minimum_cut
 
-_STORED_ARC, _SITE, _SWEEP_OVERHEAD = 1200, 125, 1.7e6  # measured costs, in arcs of a sweep
-_USUAL_SWEEPS, _MOST_SWEEPS = 130, 3000
+_STORED_ARC, _SITE, _SWEEP_OVERHEAD = 800, 60, 8e5  # measured in arcs of a sweep; the last two for each block
+_STORED_ARC_ON_A_LINE = 320
+_USUAL_SWEEPS, _MOST_SWEEPS = 105, 3000
+_SMALL_GRAPH = 5e6  # below this many arcs, sweeps must have twice the room, for the sake of hard inputs
 _CUTS_PER_LEVELS = 3  # η̂ costs about this many times a single cut, by either route
 _MEMORY_PER_LEVELS = 1.5
 
@@ -45,9 +47,10 @@ class Cut(Method):
         if self.stored or not task.on_mesh:
             return 0
         sweeps = task.arcs / _sweep_cost(task) if fits else _MOST_SWEEPS
-        return sweeps if sweeps >= _USUAL_SWEEPS else 0
+        return sweeps if sweeps >= _USUAL_SWEEPS * (2 if task.arcs < _SMALL_GRAPH else 1) else 0
 
 
 def _sweep_cost(task: Task) -> float:
     """Return the arcs of a stored cut that takes as long as one sweep."""
-    return (sum(rows.swept_arcs for rows in task.form) + _SITE * task.problem.n_sites + _SWEEP_OVERHEAD) / _STORED_ARC
+    work = sum(rows.swept_arcs + _SITE * len(rows.mass) + _SWEEP_OVERHEAD for rows in task.form)
+    return work / (_STORED_ARC_ON_A_LINE if task.problem.sites.dimension == 1 else _STORED_ARC)

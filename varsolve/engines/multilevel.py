@@ -29,7 +29,7 @@ _COARSEST_RADIUS = 4
 _COARSE_GAP = 1e-3  # over radius², what a coarse mesh is off by anyway
 _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
 _ROUGH_START, _BLUNT = 2e-3, 1.1  # so much unsettled excess clears sooner if the margin's width goes back to this
-_SLOW = 0.8
+_SLOW = 0.6  # a longer round that leaves this share of the gap calls for a sharper ramp
 _PATCH_BELOW = 3e-4  # at a larger gap the boundary is not yet in place
 _LEAST_PATCH = 3  # in the cost of a sweep
 _SINGLE_PRECISION = 5e-7  # a smaller gap needs a patch's excess in float64
@@ -38,8 +38,8 @@ _SINGLE_PRECISION = 5e-7  # a smaller gap needs a patch's excess in float64
 class _Mesh:
     """The sweeps on one mesh, and the best classifier and attack that they have seen."""
 
-    def __init__(self, flows: Smoothed, margin: Margin) -> None:
-        self.flows, self.margin = flows, margin
+    def __init__(self, flows: Smoothed, margin: Margin, largest_patch: float = 0) -> None:
+        self.flows, self.margin, self.largest_patch = flows, margin, largest_patch
         nearby = sum(rows.scatter(1 / np.maximum(rows.totals, 1)) for rows in flows.form)
         self.nearby = np.maximum(nearby / 2, 1e-20).astype(REAL)
         self.labels, self.risk = np.zeros(len(flows.level), bool), np.inf
@@ -111,7 +111,7 @@ class _Mesh:
 
     def patch(self, least: float, target: float, excess: np.ndarray, blur: float) -> None:
         """Try to finish with the smallest exact max-flow that might, if it is affordable and twice the last one."""
-        arcs, most = int(min(max(least, 2 * self.last_patch), MOST_ARCS)), int(min(self.credit, MOST_ARCS))
+        arcs, most = (int(min(x, self.largest_patch)) for x in (max(least, 2 * self.last_patch), self.credit))
         if arcs > most:
             return
         patcher = Patcher(self.flows, None if self.misled or target < _SINGLE_PRECISION else excess, blur)
@@ -120,7 +120,7 @@ class _Mesh:
             self.offer(patched.plans, patched.bound)
             self.last_patch = sum(len(plan.used) for plan in patched.plans)
             self.credit -= self.last_patch
-            log.debug("    patch %d: gap %.1e", self.last_patch, self.risk - patched.bound)
+            log.debug("a patch of %d arcs leaves a gap of %.1e", self.last_patch, self.risk - patched.bound)
 
     def run(self, target: float, sweeps: float, cost: float | None = None) -> None:
         """Sweep and sharpen until the gap is below `target` or the sweeps are spent.
@@ -135,7 +135,7 @@ class _Mesh:
             self.sweep(count)
             done += count
             previous, (gap, unsettled, excess) = gap, self.measure(all_levels=count > _SHORT_ROUND)
-            log.debug("    w %.2f gap %.1e unsettled %.1e", self.margin.width, gap, unsettled)
+            log.debug("width %.2f: gap %.1e, of which %.1e is unsettled", self.margin.width, gap, unsettled)
             if cost:
                 self.credit += count * cost
                 if not self.reached(target) and gap < _PATCH_BELOW:
@@ -168,7 +168,7 @@ def _from_coarse(task: Task) -> _Mesh:
         mesh.run(max(task.tol, _COARSE_GAP / pyramid.radius(coarse.form) ** 2), _COARSE_SWEEPS)
         margin = mesh.margin
         pyramid.refine(coarse, meshes[-1])
-    return _Mesh(meshes[0], margin)
+    return _Mesh(meshes[0], margin, min(task.limits.share(arcs=1.5), MOST_ARCS))
 
 
 def sweep_to_tolerance(task: Task, sweeps: float, cost: float) -> tuple[Answer, float]:
