@@ -10,6 +10,8 @@ import numpy as np
 from oracles import normal, positive
 
 import varsolve as vs
+from varsolve.discretize import needs_cells
+from varsolve.psi import as_psi
 
 LOSSES = {
     "zero-one": lambda margin: 1.0 * (margin < 0),
@@ -138,7 +140,7 @@ def points(rng, settings, dimensions=(1, 1, 2, 2, 3), most=6):
 
 def uniform_cells(rng, settings):
     problem, continuum = points(rng, settings)
-    if problem.ball.eps and settings["psi"] not in ("adversarial", "ess-sup"):
+    if needs_cells(problem, as_psi(settings["psi"])):
         settings["cells_per_eps"] = pick(rng, 10 ** -rng.uniform(0, 20), 0.5, 1, 2, 2.7)
     return problem, continuum
 

@@ -78,7 +78,7 @@ def test_densities_and_atoms_in_one_file(load):
 )
 def test_shapes_have_mass_one(shape, parameters):
     x = (np.indices((200, 200)).reshape(2, -1).T + 0.5) / 100 - 1
-    density, draw = SHAPES[shape](2, **parameters)
+    density, draw, _ = SHAPES[shape](2, **parameters)
     assert density(x).sum() / 100**2 == pytest.approx(1, abs=1e-4)
     drawn = draw(np.random.default_rng(0))
     assert np.c_[drawn, drawn**2].mean(axis=0) == pytest.approx(density(x) @ np.c_[x, x**2] / 100**2, abs=0.015)
@@ -192,6 +192,17 @@ def test_an_interrupted_save_leaves_the_earlier_files(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         LAYOUTS["voronoi"]().save(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_component_that_the_mesh_could_miss_is_refused(tmp_path):
+    table = "[[density]]\nclass = {}\nmean = 0.123\nstd = {}\n"
+    (path := tmp_path / "thin.toml").write_text(
+        "eps = 0\nbounds = [-6, 6]\n" + table.format(0, 1) + table.format(1, 2e-5)
+    )
+    with pytest.raises(vs.InputError, match="only 8e-05 wide") as refusal:
+        vs.solve(vs.load_problem(path))
+    solution = vs.solve(vs.load_problem(path), mesh=int(str(refusal.value).split()[-3]))
+    assert abs(solution.mass[1].sum() - 0.5) <= solution.mesh_error
 
 
 def test_a_missing_newer_or_damaged_solution_is_refused(tmp_path):

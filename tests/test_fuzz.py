@@ -141,13 +141,14 @@ def check_continuum(case, solution):
     if not case.problem.ball or not case.continuum or (case.terms is None and solution.loss != "zero-one"):
         return
     if solution.loss == "zero-one":
-        best = optimum_of(case, case.continuum)
+        best, gap = optimum_of(case, case.continuum), 0
     else:  # the routes for finite spaces are checked by themselves
         settings = {key: case.settings.get(key) for key in ("psi", "p", "objective", "loss")}
-        best = vs.solve(vs.Problem.from_kernel(*case.continuum), **settings).risk
+        reference = vs.solve(vs.Problem.from_kernel(*case.continuum), **settings)
+        best, gap = reference.risk, reference.gap
     if best is not None and solution.mesh_error_proved:
         assert solution.lower_bound - solution.mesh_error - 1e-8 <= best
-        assert best <= solution.risk + 1e-8 or case.terms is None
+        assert best - gap <= solution.risk + 1e-8 or case.terms is None
     elif best is not None and solution.sampled:
         assert abs(solution.risk - best) <= 3 * solution.mesh_error + 0.02
 
@@ -294,3 +295,11 @@ def test_a_refusal_names_a_mesh_that_stays_within_the_limit(name, tmp_path):
         assert int(subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.png"])) <= 5e8
     else:  # the default mesh shrinks by itself
         assert len(vs.solve(problem, **settings).labels) <= 2 * len(vs.solve(problem, mesh=mesh, **settings).labels)
+
+
+def test_a_sweep_that_could_not_keep_its_points_stops_after_one():
+    problem, settings = vs.load_problem("normals"), {"mesh": 1000, "tol": 1e-2, "max_memory": 4e6}
+    with pytest.raises(vs.LimitError, match="points or fewer") as refusal:
+        vs.sweep(problem, p=np.linspace(1, 2, 1000), **settings)
+    assert len(refusal.value.finished) == 1
+    assert vs.sweep(problem, p=np.linspace(1, 2, int(str(refusal.value).split()[-7])), **settings).complete

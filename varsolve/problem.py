@@ -27,6 +27,7 @@ class Densities:
 
     bounds: np.ndarray
     rho: np.ndarray | tuple[DensityFunction, DensityFunction]
+    finest: float = np.inf  # the width of their thinnest part, if that is known
 
 
 @dataclass(frozen=True, eq=False)

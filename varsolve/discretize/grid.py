@@ -188,4 +188,4 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
         4 * geometry.ROUNDING * (1 + (abs(densities.bounds).max(axis=1) / np.ptp(densities.bounds, axis=1)).max()), 1e-7
     )
     mesh = _Mesh(grid, mass, Atoms(atoms.points, atoms.mass / total), kernel, request, slack)
-    return _OnGrid(mesh.discrete(ball), mesh, ball, cells.error / total)
+    return _OnGrid(mesh.discrete(ball), mesh, ball, max(cells.error, 0) / total)

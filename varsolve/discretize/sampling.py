@@ -59,7 +59,7 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
             step = ball.eps / (round(ball.eps / step) - 1) if 1.5 < ball.eps / step < 20 else 1.05 * step
         step = _fitted(step, d, ball, request.objective.psi)
     refuse_if_large(densities, sides, np.full(d, step), ball, request)
-    return _integrated(densities.rho, densities.bounds, step, request)
+    return _integrated(densities.rho, densities.bounds, step, request, densities.finest)
 
 
 def _arcs(sides: np.ndarray, step: np.ndarray | float, ball: Ball) -> float:
@@ -149,13 +149,18 @@ def _merged(fine: Sample, request: Request) -> Sample:
 
 
 def _integrated(
-    rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray, step: float, request: Request
+    rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray, step: float, request: Request, finest: float
 ) -> Sample:
     """Integrate by Gauss's rule. The error is its distance from the midpoint rule, plus the rise in Bayes risk."""
     d = len(bounds)
     edges = [np.minimum(step * np.arange(max(math.ceil((b - a) / step - 1e-6), 1) + 1), b - a) for a, b in bounds]
     cells = [len(x) - 1 for x in edges]
     parts = max(_DEFAULT_CELLS[d] // (4 * max(cells)), 1)  # a coarse mesh must not miss the densities' shape
+    if min(step, longest := np.ptp(bounds, axis=1).max()) / parts > _NODES[d] * finest:
+        raise InputError(
+            f"a density is only {finest:.2g} wide, so this mesh could miss it; make it an atom, narrow the bounds, "
+            f"or use mesh {math.ceil(longest / _NODES[d] / finest):.10g} or more"
+        )
     edges = [
         np.interp(np.arange(n * parts + 1) / parts, np.arange(n + 1), x) for n, x in zip(cells, edges, strict=True)
     ]

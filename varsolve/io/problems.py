@@ -14,7 +14,7 @@ from varsolve import checks
 from varsolve.errors import InputError, concerning
 from varsolve.files import read_bytes
 from varsolve.io.data import CHOICES, load_data, refuse_unused
-from varsolve.io.shapes import SHAPES
+from varsolve.io.shapes import SHAPES, Component
 from varsolve.problem import DensityFunction, Problem
 
 FORMAT_VERSION = 1
@@ -93,8 +93,11 @@ def _from_table(content: dict[str, Any], perturbation: dict[str, Any]) -> Proble
     if components:
         bounds = checks.bounds(table["bounds"])
         parts = [(label, w, _component(entry, k + 1, bounds)) for k, (label, w, entry) in enumerate(components)]
-        rho = (_mixture([(w, density) for label, w, density in parts if label == k]) for k in (0, 1))
+        rho = (_mixture([(w, part.density) for label, w, part in parts if label == k]) for k in (0, 1))
         problem = Problem.from_densities(next(rho), next(rho), bounds, classes=classes, **options)
+        assert problem.densities is not None
+        finest = min((part.width for _, w, part in parts if w), default=np.inf)
+        problem = replace(problem, densities=replace(problem.densities, finest=finest))
         problem = problem.with_points(*points) if atoms else problem
     elif not atoms:
         raise InputError("there is no data; add an [[atom]] or a [[density]]")
@@ -121,23 +124,23 @@ def _entries(table: dict[str, Any], key: str, classes: list[Any]) -> list[tuple[
     return result
 
 
-def _component(entry: dict[str, Any], number: int, bounds: np.ndarray) -> DensityFunction:
-    """Return the density of a [[density]] table, unless the bounds would cut off mass that it does not give up."""
+def _component(entry: dict[str, Any], number: int, bounds: np.ndarray) -> Component:
+    """Return the component in a [[density]] table, unless the bounds would cut off mass that it does not give up."""
     shape = SHAPES[checks.one_of(entry.get("shape", "gaussian"), SHAPES, "shape")]
     parameters = list(inspect.signature(shape).parameters.values())[1:]
     names, required = [p.name for p in parameters], [p.name for p in parameters if p.default is p.empty]
     _check_keys(entry, ["class", "weight", "shape", "cut_off", *names], required, "[[density]] ")
     if not isinstance(cut_off := entry.get("cut_off", False), bool):
         raise InputError(f"cut_off must be true or false, not {checks.shown(cut_off)}")
-    density, draw = shape(len(bounds), **{name: entry[name] for name in names if name in entry})
-    X = draw(np.random.default_rng(0))
+    component = shape(len(bounds), **{name: entry[name] for name in names if name in entry})
+    X = component.draw(np.random.default_rng(0))
     if not cut_off and (outside := (X.clip(*bounds.T) != X).any(axis=1).mean()) > _MOST_OUTSIDE:
         span = ", ".join(f"[{low:.3g}, {high:.3g}]" for low, high in zip(X.min(axis=0), X.max(axis=0), strict=True))
         raise InputError(
             f"about {outside:.0%} of [[density]] number {number} lies outside bounds; widen them to hold [{span}], "
             "or give it cut_off = true to drop that mass"
         )
-    return density
+    return component
 
 
 def _mixture(parts: list[tuple[float, DensityFunction]]) -> DensityFunction:

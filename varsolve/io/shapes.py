@@ -15,10 +15,11 @@ _DRAWS = 4096
 
 
 class Component(NamedTuple):
-    """A function of points (n, d) with integral 1, and what draws points that show where its mass lies."""
+    """A function of points (n, d) with integral 1, what draws points from it, and its `width` where it is thinnest."""
 
     density: DensityFunction
     draw: Callable[[np.random.Generator], np.ndarray]
+    width: float
 
 
 def _vector(values: Any, d: int, what: str) -> np.ndarray:
@@ -53,6 +54,7 @@ def gaussian(d: int, *, mean: Any, std: Any = None, cov: Any = None) -> Componen
     return Component(
         lambda x: np.exp(-np.square((x - centre) @ whiten) @ np.full(d, 0.5)) / scale,
         lambda rng: centre + rng.normal(size=(_DRAWS, d)) @ root.T,
+        4 * np.linalg.svdvals(root)[-1],
     )
 
 
@@ -63,7 +65,9 @@ def box(d: int, *, low: Any, high: Any) -> Component:
         raise InputError("a box needs low < high in every coordinate")
     volume = math.prod(_length(side, "a side of a box") for side in hi - lo)
     return Component(
-        lambda x: ((x >= lo) & (x < hi)).all(axis=1) / volume, lambda rng: rng.uniform(lo, hi, (_DRAWS, d))
+        lambda x: ((x >= lo) & (x < hi)).all(axis=1) / volume,
+        lambda rng: rng.uniform(lo, hi, (_DRAWS, d)),
+        min(hi - lo),
     )
 
 
@@ -92,7 +96,7 @@ def ring(d: int, *, centre: Any, radius: Any, std: Any, angles: Any = None) -> C
             middle + z * (np.interp(rng.uniform(0, running[-1], _DRAWS), running, r) / geometry.length(z, 2))[:, None]
         )
 
-    return Component(density, draw)
+    return Component(density, draw, 4 * std)
 
 
 SHAPES: dict[str, Callable[..., Component]] = {"gaussian": gaussian, "box": box, "ring": ring}

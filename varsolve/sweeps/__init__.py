@@ -1,9 +1,11 @@
 """The optimum as a function of p and ε, between its two Γ-limits."""
 
 import logging
+import pickle
 import warnings
 from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,9 @@ import numpy as np
 
 from varsolve import checks
 from varsolve.errors import InputError, LimitError
-from varsolve.limits import Limits
+from varsolve.limits import BYTES_PER_CELL, Limits
 from varsolve.problem import Problem
+from varsolve.solution import ARRAYS
 from varsolve.solver import Setup, set_up
 from varsolve.sweeps import schedule
 from varsolve.sweeps.chain import chains
@@ -64,7 +67,8 @@ def sweep(
     (array([0.2 , 0.12, 0.02]), 0.2, 0.0)
     """
     workers = schedule.workers(jobs, executor)
-    if isinstance(workers, int) and settings.get("max_memory") is None:
+    memory = settings.get("max_memory")
+    if isinstance(workers, int) and memory is None:
         settings["max_memory"] = Limits().memory / workers
     setups = _grid(problem, _values(p, "p"), _values(eps, "eps"), settings)
     store = None if out is None else Store(Path(out), setups[-1], distances)
@@ -81,6 +85,8 @@ def sweep(
                 if store:
                     store.keep(point)
                 log.info("%d of %d points finished", len(points), len(setups))
+                if len(points) < len(setups):
+                    _require_room(point, len(setups), Limits() if memory is None else Limits(memory))
     except BaseException as error:
         vars(error)["finished"] = finished()
         raise
@@ -91,6 +97,16 @@ def sweep(
     if advice := [text for setup, point in zip(setups, result, strict=True) if (text := setup.advice(point.solution))]:
         warnings.warn(f"{len(advice)} of {len(result)} points are not proved optimal, first: {advice[0]}", stacklevel=2)
     return result
+
+
+def _require_room(point: SweepPoint, count: int, limits: Limits) -> None:
+    """Refuse unless this many points like the given one can be kept while another is solved."""
+    layout = {name: value for name, value in vars(point.layout).items() if name != "atoms"}  # which all points share
+    parts = [getattr(point, name) for name in ARRAYS], point.levels, layout, point.attack and point.attack.flows
+    buffers: list[pickle.PickleBuffer] = []  # in which arrays are measured without being copied
+    each = len(pickle.dumps(parts, 5, buffer_callback=buffers.append)) + sum(part.raw().nbytes for part in buffers)
+    left = replace(limits, held=min(BYTES_PER_CELL * len(point.labels), limits.room / 2))
+    left.require(lambda share: f"sweep {int(share * count) or 1} points or fewer at a time", size=each * count)
 
 
 def refuse_if_many(count: int) -> None:
