@@ -51,16 +51,16 @@ class Cloud:
     near: Pairs
 
     @classmethod
-    def measured(cls, atoms: Atoms, balls: Sequence[Ball], limits: Limits, as_sites: bool = False) -> "Cloud":
+    def measured(cls, atoms: Atoms, balls: Sequence[Ball], limits: Limits, as_sites: float = 0) -> "Cloud":
         """Return the cloud for all these balls, which have one norm, from one pass over the distances.
 
-        With `as_sites`, there must be room for a site for each conflict.
+        There must be room for `as_sites` times a stored site for each conflict.
         """
         order = local_order(atoms.points)
         zeros, ones = (Subset(atoms.points, order.compress((w > 0).take(order))) for w in atoms.mass)
         fixed = 2 * atoms.points.nbytes + _BYTES_PER_ATOM * len(atoms.points)
         budget = Budget(limits, fixed=fixed, eps=max(ball.eps for ball in balls))
-        budget = budget if as_sites else replace(budget, each=_BYTES_PER_CONFLICT)
+        budget = replace(budget, each=as_sites * budget.each or _BYTES_PER_CONFLICT)
         near = find_pairs(zeros, ones, [*balls, *map(_doubled, balls)], budget)
         return cls(atoms, np.concatenate([zeros.rows, ones.rows]), len(zeros), balls[0].norm, near)
 

@@ -7,7 +7,7 @@ import numpy as np
 from varsolve.certificate import Attack
 from varsolve.engines.base import Method, Task
 from varsolve.geometry import Ball
-from varsolve.limits import BYTES_PER_SOLVED_CELL, Limits
+from varsolve.limits import BYTES_PER_SOLVED_CELL, Limits, rounded_down
 from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
 from varsolve.psi import Adversarial
@@ -27,7 +27,7 @@ class Request:
     loss: Loss | None = None
     maximum: bool = False  # whether the objective is (38) of [G], where that is not the modified one
     all_pairs: bool = False  # whether a cloud gets a site for every conflict, so that any engine can solve it
-    arc_weight: float = 0  # the memory that each arc of a mesh will take, in units of a stored cut's
+    arc_weight: float = 0  # the memory that each arc will take, in units of a stored cut's
 
     @property
     def uniform(self) -> bool:
@@ -39,6 +39,19 @@ class Request:
         """How many times the normal form repeats each row."""
         return max(len(self.objective.psi.terms()), 1)
 
+    @property
+    def pair_weight(self) -> float:
+        """The memory that a cloud's conflict will take as a site, in units of a stored cut's; 0 if it gets none."""
+        return self.all_pairs * max(self.arc_weight, 1)
+
+    def remedy(self, share: float) -> str:
+        """Return the setting that leaves this share of the arcs, if they grow at least in proportion to it."""
+        if self.cells_per_eps is not None:
+            return f"use a coarser mesh: cells_per_eps {rounded_down(0.9 * share * self.cells_per_eps):g} or less"
+        if self.mesh is not None and 0.9 * share * self.mesh >= 1:
+            return f"use a coarser mesh: mesh {int(0.9 * share * self.mesh)} or less"
+        return f"use a smaller eps, or {100 * rounded_down(0.9 * share):g}% of the data"
+
     def seen(self, ball: Ball) -> Ball:
         """Return the ball as Ψ sees it: its sphere has no volume, so it counts only under `adversarial`."""
         return replace(ball, closed=ball.closed and isinstance(self.objective.psi, Adversarial))
@@ -46,7 +59,8 @@ class Request:
     def task(self, problem: Discrete, tol: float | None = None) -> Task:
         """Return the task of minimising the objective on `problem`."""
         held = BYTES_PER_SOLVED_CELL * problem.n_sites * isinstance(problem.sites, Grid)
-        return Task(problem, self.objective, tol or self.tol, replace(self.limits, held=held), loss=self.loss)
+        limits = replace(self.limits, held=held)
+        return Task(problem, self.objective, tol or self.tol, limits, loss=self.loss, remedy=self.remedy)
 
 
 @dataclass(frozen=True, eq=False)

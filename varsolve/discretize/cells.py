@@ -73,8 +73,8 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
     plain = balls.d == 1 and kernel.uniform and request.objective.psi.concave and not request.uniform
     if plain and (exact := on_line(balls)):
         return exact
+    forest = plant(balls)  # first, since its refusal names the stricter limit
     cap = adversarial_cap(atoms, ball, request) if _has_cap(balls) else None
-    forest = plant(balls)
     if request.loss and not (request.uniform or (isinstance(request.loss, ConvexLoss) and request.loss.strict)):
         # This loss may see only {η̂ > ½}, but the solution is to hold all of η̂.
         forest.balls = Balls(atoms, ball, kernel, replace(request, loss=Logistic()))

@@ -82,7 +82,7 @@ def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None
         )
         return Model(Discrete(rows, n, Voronoi(X, np.zeros((2, 0), np.intp), np.arange(n), ball.norm)))
     ball = request.seen(ball)
-    cloud = cloud or Cloud.measured(atoms, [ball], request.limits, request.all_pairs)
+    cloud = cloud or Cloud.measured(atoms, [ball], request.limits, request.pair_weight)
     graph = cloud.conflicts(ball)
     if request.all_pairs:
         pairs = np.stack(graph.ends()) + np.array([[0], [cloud.split]])

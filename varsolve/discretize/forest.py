@@ -54,7 +54,7 @@ class Forest:
         self.origin = np.clip(0, points.min(axis=0), points.max(axis=0))  # so that no point loses a digit
         self.centres = (balls.points - self.origin) / step
         roots = len(near) * min(2 * self.radius + 1, 1e30) ** d
-        arcs = _ARCS_PER_MEETING * roots * balls.request.terms
+        arcs = max(_ARCS_PER_MEETING, balls.request.arc_weight) * roots * balls.request.terms
         # On a coarser mesh, all the atoms may be near.
         balls.request.limits.require(lambda share: remedy(share * len(near) / balls.n), arcs=arcs)
         if abs(self.centres[near]).max(initial=0) > 2.0**50:

@@ -16,6 +16,7 @@ from varsolve.discretize.leaves import Leaves, Shares
 from varsolve.discretize.thresholds import best_voters
 from varsolve.discretize.verdict import Verdict, verdict
 from varsolve.engines.cut import Cut
+from varsolve.limits import BYTES_PER_ARC
 from varsolve.minimise import minimise
 from varsolve.objective import Discrete
 from varsolve.votes import Voters
@@ -155,7 +156,8 @@ def budget(balls: Balls, least: float, more: float, most: float, each: float) ->
     """Return the arcs that refining may reach, as far as method and memory allow. See `_ARCS`."""
     request = balls.request
     arcs = max(min(least + more * balls.n, most) / (_SURROGATE_COST if request.loss else 1), each * balls.n)
-    return min(arcs, request.default_arcs, request.limits.room / _BYTES_PER_ARC) / request.terms
+    each_arc = max(_BYTES_PER_ARC, BYTES_PER_ARC * request.arc_weight)
+    return min(arcs, request.default_arcs, request.limits.room / each_arc) / request.terms
 
 
 def worst(forest: Forest, blame: np.ndarray, arcs: np.ndarray, limit: float, part: float) -> np.ndarray:

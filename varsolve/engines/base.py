@@ -11,7 +11,7 @@ import numpy as np
 from varsolve import surrogate
 from varsolve.certificate import Attack, Plan
 from varsolve.errors import InputError
-from varsolve.limits import Limits, rounded_down
+from varsolve.limits import Limits, Remedy
 from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
 from varsolve.rows import Rows, SparseRows
@@ -26,6 +26,7 @@ class Task:
     tol: float
     limits: Limits
     loss: Loss | None = None
+    remedy: Remedy = "use a coarser mesh or a smaller eps"  # if the arcs do not fit
 
     @cached_property
     def form(self) -> tuple[Rows, ...]:
@@ -44,10 +45,7 @@ class Task:
 
     def require_arcs(self, weight: float) -> None:
         """Refuse unless there is `weight` times the usual memory for storing every arc."""
-        self.limits.require(
-            lambda share: f"use a coarser mesh or a smaller eps, for {100 * rounded_down(share):g}% of the arcs",
-            arcs=weight * self.arcs,
-        )
+        self.limits.require(self.remedy, arcs=weight * self.arcs)
 
     def stored_form(self, weight: float = 1) -> list[SparseRows]:
         """Return the normal form with every arc stored, if `weight` times the usual memory for that is there."""

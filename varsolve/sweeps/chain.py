@@ -56,7 +56,7 @@ class OneCloud(Chain):
             assert setup.problem.atoms is not None
             balls = [ball for each in self.setups if (ball := each.problem.ball)]
             balls += [replace(ball, closed=False) for ball in balls]
-            self.cloud = Cloud.measured(setup.problem.atoms, balls, setup.request.limits, setup.request.all_pairs)
+            self.cloud = Cloud.measured(setup.problem.atoms, balls, setup.request.limits, setup.request.pair_weight)
         solution = adversarial = self._solve(setup)
         solution = replace(solution, seconds=time.perf_counter() - started)
         if not _is_limit(solution):
