@@ -121,6 +121,12 @@ def mesh(rng, settings):
     return problem, None
 
 
+def wide_mesh(rng, settings):
+    """Return a mesh whose ball is wide enough for coarser meshes to go first."""
+    w, eps = masses(rng, rng.integers(6, 15, 2)), rng.uniform(4.5, 7)
+    return vs.Problem.from_densities(*w, [[0, n] for n in w.shape[1:]], eps=eps, norm=pick(rng, 1, 2, np.inf)), None
+
+
 def points(rng, settings, dimensions=(1, 1, 2, 2, 3), most=6):
     """Return atoms on a lattice, where they repeat and their balls touch, or on a much finer one."""
     d, n, fine = pick(rng, *dimensions), max(rng.integers(1, most + 1, 2)), pick(rng, 1, 1, 1024)

@@ -24,6 +24,7 @@ from cases import (
     support_only,
     uniform_cells,
 )
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import varsolve as vs
@@ -54,6 +55,7 @@ ROUTES = {
     "or-tools": Route((space, mesh, uniform_cells), settings={"method": vs.Cut(stored=True)}),
     "pseudoflow": Route((space, mesh, uniform_cells), settings={"method": vs.Cut(stored=True)}, thresholds=COMPILED),
     "sweeps": Route((mesh, functions), thresholds=SWEPT),
+    "pyramid": Route((cases.wide_mesh,), losses=("zero-one", "zero-one", "logistic"), thresholds=SWEPT),
     "nested cuts": Route((space, mesh, uniform_cells), losses=SURROGATES),
     "nested pseudoflow": Route((space, mesh, uniform_cells), losses=SURROGATES, thresholds=COMPILED),
     "annealing": Route((mesh, functions), losses=SURROGATES, thresholds=SWEPT),
@@ -158,7 +160,7 @@ def check_predictions(case, solution):
     problem, ball = case.problem, case.problem.ball
     if not ball or solution.loss != "zero-one" or solution.kernel == "remark11" or problem.dimension > 5:
         return
-    if problem.densities and solution.hypothesis:
+    if problem.densities and solution.hypothesis:  # which is scored at the cells' centres
         return
     z = oracles.ball_nodes(problem.dimension, ball.norm, 20_000 if problem.dimension < 4 else 100_000)
     weight = np.exp(-2 * np.square(z).sum(axis=1) * (solution.kernel == "gaussian"))
@@ -181,10 +183,8 @@ def check_predictions(case, solution):
 
 
 def picture(solution):
-    import matplotlib.backends.backend_agg as agg
-
     solution.plot((figure := Figure((3, 3), dpi=30)).add_subplot())
-    (canvas := agg.FigureCanvasAgg(figure)).draw()
+    (canvas := FigureCanvasAgg(figure)).draw()
     return np.asarray(canvas.buffer_rgba())
 
 
@@ -246,9 +246,10 @@ def test_route(name, seed, monkeypatch, tmp_path):
                 check_attack(case, solution, discrete)
         check_continuum(case, solution)
     check_predictions(case, solution)
-    check_saved(case.problem, solution, tmp_path, drawing=seed % 20 == 19)
-    if seed % 5 == 4 and not solution.hypothesis:
-        (check_score if seed % 2 else check_sweep)(case, solution)
+    turn = seed + 3 * list(ROUTES).index(name)  # the dear checks take turns
+    check_saved(case.problem, solution, tmp_path, drawing=turn % 20 == 19)
+    if turn % 5 == 4 and not solution.hypothesis:
+        (check_score if turn % 2 else check_sweep)(case, solution)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*above tol")
@@ -303,3 +304,18 @@ def test_a_sweep_that_could_not_keep_its_points_stops_after_one():
         vs.sweep(problem, p=np.linspace(1, 2, 1000), **settings)
     assert len(refusal.value.finished) == 1
     assert vs.sweep(problem, p=np.linspace(1, 2, int(str(refusal.value).split()[-7])), **settings).complete
+
+
+@pytest.mark.parametrize("settings", [{"psi": "adversarial", "method": "cvxpy"}, {"loss": "logistic"}], ids=str)
+def test_refusals_of_points_lead_to_a_setting_that_fits(settings):
+    rng = np.random.default_rng(0)
+    X, y, cloud = rng.normal(size=(300, 2)), rng.integers(2, size=300), "psi" in settings
+    value, refusals = 0.5 if cloud else 500, 0
+    for _ in range(3):
+        try:
+            problem = vs.Problem.from_points(X, y, eps=value if cloud else 0.5)
+            vs.solve(problem, cells_per_eps=None if cloud else value, max_memory=1e7, **settings)
+            break
+        except vs.LimitError as refusal:
+            value, refusals = float(str(refusal).split()[-3]), refusals + 1
+    assert 1 <= refusals <= 2 - cloud
