@@ -58,3 +58,9 @@ def test_cells_that_are_slivers_need_no_vast_border():
     rho = np.ones((2, 4, 4)) * [[[1, 1, 0, 0]], [[0, 0, 1, 1]]]
     solution = vs.solve(vs.Problem.from_densities(*rho, [[0, 4], [0, 4e12]], eps=1), psi="adversarial")
     assert len(solution.labels) < 100 and abs(solution.risk - 0.5e-12) <= solution.mesh_error < 1e-11
+
+
+def test_cells_far_larger_than_the_balls_lose_none_of_their_volume():
+    problem = vs.Problem.from_points([0.0, 0.3, 1.1], [0, 1, 0], eps=0.7)
+    solution = vs.solve(problem, psi="linear", objective="original", cells_per_eps=1e-15)
+    assert solution.attack.mass == pytest.approx(1, abs=1e-9)

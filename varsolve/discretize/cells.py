@@ -103,7 +103,7 @@ def plant(balls: Balls) -> Forest:
     across = request.cells_per_eps or (1 if balls.kernel.density is None else {1: 16, 2: 4, 3: 2}[d])
     extent = np.ptp(balls.points, axis=0).max() or 2 * ball.eps
     step = ball.eps / across if request.mesh is None else extent / request.mesh
-    step = min(step, 1e30 * ball.eps)  # or a ball's share of a cell would underflow
+    step = min(step, 1e4 * ball.eps)  # in larger cells, rounding would blur a ball
 
     def remedy(share: float) -> str:
         across = (min(2 * ball.eps / step + 1, 1e30) * share ** (1 / d) - 1) / 2
