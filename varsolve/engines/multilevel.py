@@ -136,13 +136,14 @@ class _Mesh:
             done += count
             previous, (gap, unsettled, excess) = gap, self.measure(all_levels=count > _SHORT_ROUND)
             log.debug("width %.2f: gap %.1e, of which %.1e is unsettled", self.margin.width, gap, unsettled)
+            stalled = gap > previous / 2
             if cost:
                 self.credit += count * cost
-                if not self.reached(target) and gap < _PATCH_BELOW:
+                recovering = not stalled and gap > gap_when_sharpened / 2
+                if not self.reached(target) and gap < _PATCH_BELOW and not recovering:
                     self.patch(_LEAST_PATCH * cost, target, excess, max(gap - unsettled, 0))
             if self.reached(target) if cost else self.gap <= target:
                 return
-            stalled = gap > previous / 2
             settled = unsettled < (0.3 if stalled else 0.2) * gap
             if done == count and unsettled > _ROUGH_START and self.margin.width > _BLUNT:
                 self.sharpen(-min(math.ceil(math.log(self.margin.width / _BLUNT, 2 / 1.4)), 3))
