@@ -121,7 +121,7 @@ def test_an_adversary_sees_the_atoms_in_its_ball(with_density):
 def test_a_confined_second_cut_brackets_the_full_one(name, monkeypatch):
     x = np.tile(np.linspace(-1, 1, 40), (40, 1))
     plateau = vs.Problem.from_densities(x < 0.4, x > -0.4, [[-1, 1]] * 2, eps=0.2)
-    monkeypatch.setattr("varsolve.engines.cut._USUAL_SWEEPS", 0)  # the attack of a mesh large enough to need confining
+    monkeypatch.setattr(vs.Cut, "_sweeps", lambda *_: 3000)  # the attack of a large mesh, which has margins
     problem = bumps(40, 0.2) if name == "bumps" else plateau
     full = vs.sweep(problem, p=[0.01, 0.3, 5]).column("adversarial_distance")
     monkeypatch.setattr(minimisers, "_ARCS", 5e4)
