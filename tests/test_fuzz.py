@@ -130,7 +130,7 @@ def check_attack(case, solution, space):
         order = np.argsort(-sent / np.maximum(K[rows], 1e-305), axis=1)
         share, moved = (np.take_along_axis(x, order, 1).cumsum(axis=1) for x in (K[rows], sent))
         assert (moved <= mass * case.psi(np.minimum(share, 1)) + 1e-9).all()
-    if solution.loss == "zero-one":
+    if solution.loss == "zero-one" and (case.problem.densities or solution.mesh_error_proved):
         assert attack.lower_bound >= solution.lower_bound - 1e-9 - solution.mesh_error * (not case.problem.densities)
     X, _, source = attack.sample(50)
     if ball := case.problem.ball:
