@@ -37,22 +37,31 @@ def minimise_maximum(task: Task, engine: Cvxpy) -> tuple[surrogate.Levels, Attac
         constraints += [paid >= picker(rows.site, n) @ wrong, *(block.constraint for block in hinges)]
         moves.append(paid >= sum(share * block.cost for (share, _), block in zip(terms, hinges, strict=True)))
         cost += n * rows.mass @ paid
-    engine.run(cp.Problem(cp.Minimize(cost), constraints + moves), conic=True)
-
-    free = scores.free
-    logit = task.problem.extended(loss.logit(scores.found()), free)
-    f = np.where(free, loss.minimiser(logit), scores.found())
-    form, exposure = [], np.zeros((2, n))
-    for home, blocks, move in zip(staying, moving, moves, strict=True):
-        moved = np.clip(move.dual_value, 0, n * home.mass) / (n * home.mass)
-        form += [_scaled(home, 1 - moved), *(_scaled(block, moved) for block in blocks)]
-        # The best reply to f moves a point if that costs more than leaving it.
-        cvar = sum(block.mass * surrogate.row_losses(block, loss, f) for block in blocks)
-        goes = cvar > home.mass * loss(home.sign * f[home.site])
-        exposure += surrogate.exposure([_scaled(home, ~goes), *(_scaled(block, goes) for block in blocks)], f)
-    attack = certify(form, optimal_levels(form, n).plans, n)  # exact for these shares, unlike the solver's multipliers
-    return surrogate.Levels(logit, f, exposure, np.stack([attack.p0, attack.p1])), attack, free
+    programme = cp.Problem(cp.Minimize(cost), constraints + moves)
+    for tight in False, True:  # the solver's own tolerances are several times faster, and often enough
+        engine.run(programme, conic=True, tight=tight)
+        logit = task.problem.extended(loss.logit(scores.found()), scores.free)
+        f = np.where(scores.free, loss.minimiser(logit), scores.found())
+        moved = [np.clip(move.dual_value / (n * rows.mass), 0, 1) for move, rows in zip(moves, points, strict=True)]
+        form = _mixed(staying, moving, moved)
+        attack = certify(form, optimal_levels(form, n).plans, n)  # exact for these shares, unlike the multipliers
+        goes = [_pays_to_move(home, blocks, loss, f) for home, blocks in zip(staying, moving, strict=True)]
+        exposure = surrogate.exposure(_mixed(staying, moving, goes), f)
+        if loss.cost(exposure, f).sum() - task.bound(attack) <= task.tol:
+            break
+    return surrogate.Levels(logit, f, exposure, np.stack([attack.p0, attack.p1])), attack, scores.free
 
 
-def _scaled(rows: SparseRows, share: np.ndarray) -> SparseRows:
-    return replace(rows, mass=share * rows.mass)
+def _pays_to_move(home: SparseRows, blocks: list[SparseRows], loss: ConvexLoss, f: np.ndarray) -> np.ndarray:
+    """Return for which points CVaR(ℓ) exceeds ℓ(x)."""
+    cvar = sum(block.mass * surrogate.row_losses(block, loss, f) for block in blocks)
+    return cvar > home.mass * loss(home.sign * f[home.site])
+
+
+def _mixed(staying: list[SparseRows], moving: list[list[SparseRows]], moved: list[np.ndarray]) -> list[SparseRows]:
+    """Return the normal form in which each point moves this share of its mass, and leaves the rest in place."""
+    form = []
+    for home, blocks, share in zip(staying, moving, moved, strict=True):
+        form += [replace(home, mass=(1 - share) * home.mass)]
+        form += [replace(block, mass=share * block.mass) for block in blocks]
+    return form

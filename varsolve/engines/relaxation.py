@@ -18,7 +18,7 @@ from varsolve.rows import SparseRows
 log = logging.getLogger(__name__)
 
 # The attack is only about as accurate as the square root of these tolerances, and small masses force short steps.
-_CLARABEL = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13, "accept_unknown": True}
+_CLARABEL = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13}
 _CLARABEL |= {"max_step_fraction": 0.9, "min_switch_step_length": 1e-3, "min_terminate_step_length": 1e-7}
 
 
@@ -97,16 +97,17 @@ class Cvxpy(Method):
         plans = [block.plan(scale * block.rows.mass) for block in blocks]
         return Answer(task.problem.extended(logit, free), plans, free)
 
-    def run(self, programme: Any, conic: bool) -> None:
+    def run(self, programme: Any, conic: bool, tight: bool = True) -> None:
         """Solve a programme with this backend. The certificate, not its status, judges the accuracy."""
         import cvxpy as cp
 
         backend = checks.one_of(self.backend, cp.installed_solvers(), "CVXPY backend")
         backend = "CLARABEL" if conic and backend == "HIGHS" else backend
         log.info("solving a convex programme with %s", backend)
+        options = {"accept_unknown": True} | (_CLARABEL if tight else {}) if backend == "CLARABEL" else {}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            programme.solve(solver=backend, **(_CLARABEL if backend == "CLARABEL" else {}))
+            programme.solve(solver=backend, **options)
         if programme.variables()[0].value is None:
             raise RuntimeError(f"{backend} stopped with status {programme.status}; try method 'cut'")
 

@@ -7,6 +7,7 @@ from varsolve import geometry
 from varsolve.neighbours.base import CACHE, SMALL, Points, all_distances, paired, sample, slices, suits_tree
 from varsolve.neighbours.products import MAX_DIMENSION, Rounded, centre_of, rows_per_product
 
+_WORTH_THREADS = 20_000
 _OUTERMOST = 2000  # points of each set, among which the farthest pair is sought
 
 
@@ -21,7 +22,8 @@ def nearest(A: Points, B: Points, k: int, norm: float) -> np.ndarray:
         return np.zeros((0, k), np.intp)
     if len(A) * len(B) * A.shape[1] > SMALL:
         if suits_tree(B):
-            return KDTree(B[:], balanced_tree=False).query(A[:], np.arange(1, k + 1), p=norm)[1]
+            tree, workers = KDTree(B[:], balanced_tree=False), -1 if len(A) > _WORTH_THREADS else 1
+            return tree.query(A[:], np.arange(1, k + 1), p=norm, workers=workers)[1]
         if norm == 2 and A.shape[1] <= MAX_DIMENSION:
             return _by_products(A, B, k)
     return np.concatenate([_smallest(matrix, k) for matrix in all_distances(A, B, norm)])

@@ -44,9 +44,13 @@ class Voronoi(Sites):
     def locate(self, X: np.ndarray) -> np.ndarray:
         if not self.rank.size:
             return self.anchors[nearest(X, Subset(self.atoms, self.anchors), 1, self.norm)[:, 0]]
-        rows, wanted = _as_bytes(self.atoms), _as_bytes(X + 0.0)
-        site = self._order[np.searchsorted(rows, wanted, sorter=self._order).clip(max=len(rows) - 1)]
-        others = np.flatnonzero(rows[site] != wanted)
+        site, first = np.full(len(X), -1), np.sort(self.atoms[:, 0])
+        maybe = np.flatnonzero(first.take(np.searchsorted(first, X[:, 0]), mode="clip") == X[:, 0])
+        if len(maybe):
+            rows, wanted = _as_bytes(self.atoms), _as_bytes(X[maybe] + 0.0)
+            found = self._order.take(np.searchsorted(rows, wanted, sorter=self._order), mode="clip")
+            site[maybe] = np.where(rows[found] == wanted, found, -1)
+        others = np.flatnonzero(site < 0)
         site[others] = self.anchors[self.rank_at(X[others])]
         return site
 
@@ -55,6 +59,10 @@ class Voronoi(Sites):
 
     def rank_at(self, X: np.ndarray) -> np.ndarray:
         """Return the rank of the value at each point, by bisection. Each step looks only at atoms of the ranks left."""
+        if len(self.anchors) == 2:  # one search then decides, and it never has far to go
+            zeros, ones = np.flatnonzero(self.rank[0] == 0), np.flatnonzero(self.rank[1] == 1)
+            if len(zeros) and len(ones):
+                return 1 * (nearest(X, Subset(self.atoms, np.r_[zeros, ones]), 1, self.norm)[:, 0] >= len(zeros))
         result, known = np.empty(len(X), np.intp), np.full((2, len(X)), np.inf)  # distances to atoms of other ranks
         order = np.argsort(self.rank, kind="stable")
         starts = [
