@@ -195,7 +195,7 @@ def check_saved(problem, solution, folder, drawing):
     if ball := problem.ball:
         X = np.r_[X, X + ball.eps * np.random.default_rng(0).normal(size=X.shape)]
     assert loaded.summary() == solution.summary()
-    assert np.array_equal(loaded.scores(X), solution.scores(X))
+    assert np.array_equal(loaded.at_coordinates(X), solution.at_coordinates(X))
     if solution.levels and solution.objective != "max":
         assert loaded.with_loss("squared").summary() == solution.with_loss("squared").summary()
     if solution.attack and solution.attack.mass:

@@ -41,7 +41,7 @@ def test_small_graphs_have_the_cuts_that_enumeration_finds():
     for count in rng.integers(30, size=300):
         tail, head, capacity = arcs = random_arcs(rng, n, count, rng.choice([3, 2**56]))
         cost = (sides[:, tail] & ~sides[:, head]) @ capacity
-        best, solved = sides[cost == cost.min()], network.Network(arcs, n, n + 1, n + 2)
+        best, solved = sides[cost == cost.min()], network.FlowNetwork(arcs, n, n + 1, n + 2)
         assert value(solved, arcs, n) == cost.min()
         assert np.array_equal(solved.source_side, best.all(axis=0))
         assert np.array_equal(solved.free, best.any(axis=0) & ~best.all(axis=0))
@@ -54,4 +54,4 @@ def test_larger_graphs_have_the_flow_that_scipy_finds(seed):
     n = 2000
     tail, head, capacity = arcs = random_arcs(np.random.default_rng(seed), n, n * (2 + seed), 1000)
     graph = sparse.csr_array((capacity.astype(np.int32), (tail, head)), (n + 2, n + 2))
-    assert value(network.Network(arcs, n, n + 1, n + 2), arcs, n) == maximum_flow(graph, n, n + 1).flow_value
+    assert value(network.FlowNetwork(arcs, n, n + 1, n + 2), arcs, n) == maximum_flow(graph, n, n + 1).flow_value

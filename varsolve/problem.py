@@ -11,12 +11,12 @@ from scipy import sparse
 
 from varsolve import checks
 from varsolve.atoms import Atoms
+from varsolve.dataset import Dataset
 from varsolve.errors import InputError, concerning
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform, as_kernel
 from varsolve.labels import class_pair
 from varsolve.origin import Origin
-from varsolve.sample import Sample
 
 DensityFunction = Callable[[np.ndarray], Any]
 
@@ -86,7 +86,7 @@ class Problem:
         they are the two values of `y`, sorted. With `standardize`, ε is in standard deviations of each feature.
         """
         empty = cls(ball=Ball.checked(eps, norm, closed), kernel=as_kernel(kernel))
-        return empty._holding(Sample.of(X, y, weights, features, classes).fitted(standardize))
+        return empty._holding(Dataset.of(X, y, weights, features, classes).fitted(standardize))
 
     @classmethod
     def from_csv(
@@ -177,7 +177,7 @@ class Problem:
             old = self._sample()
             origin = replace(old.origin, rows=np.r_[old.origin.rows, old.origin.rows.max() + 1 + sample.origin.rows])
             parts = (np.r_[getattr(old, name), getattr(sample, name)] for name in ("X", "labels", "weights"))
-            return self._holding(Sample(next(parts), next(parts), next(parts), self.classes, origin))
+            return self._holding(Dataset(next(parts), next(parts), next(parts), self.classes, origin))
         atoms = sample.atoms()
         if self.atoms is not None:
             atoms = Atoms.merged(np.r_[self.atoms.points, atoms.points], np.c_[self.atoms.mass, atoms.mass])
@@ -195,21 +195,21 @@ class Problem:
         fit, test = self._sample().split(fraction, seed)
         return self._holding(fit), self._holding(test)
 
-    def _holding(self, sample: Sample) -> "Problem":
+    def _holding(self, sample: Dataset) -> "Problem":
         raw_rows = None if sample.origin.scale is None else sample.X.copy()
         return replace(self, atoms=sample.atoms(), classes=sample.classes, origin=sample.origin, raw_rows=raw_rows)
 
-    def _sample(self) -> Sample:
+    def _sample(self) -> Dataset:
         if self.origin is None or self.atoms is None:
             raise InputError("only rows of data can be held out, and this problem is a distribution")
         X = self.atoms.points[self.atoms.index] if self.raw_rows is None else self.raw_rows
         mass = self.atoms.row_mass
-        return Sample(X, mass.argmax(axis=0), mass.sum(axis=0), self.classes, self.origin)
+        return Dataset(X, mass.argmax(axis=0), mass.sum(axis=0), self.classes, self.origin)
 
-    def _alike(self, X: Any, y: Any, weights: Any) -> Sample:
+    def _alike(self, X: Any, y: Any, weights: Any) -> Dataset:
         if self.space is not None:
             raise InputError("a finite space has no coordinates, so it takes no points")
-        return Sample.like(self.origin or Origin((self.dimension,), np.arange(0)), self.classes, X, y, weights)
+        return Dataset.like(self.origin or Origin((self.dimension,), np.arange(0)), self.classes, X, y, weights)
 
     def perturbed(
         self, *, eps: float | None = None, norm: Any = None, closed: bool | None = None, kernel: Any = None

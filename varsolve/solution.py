@@ -126,31 +126,12 @@ class Solution:
         if not self.levels or (self.objective, self.method) == ("max", "cvxpy"):
             raise InputError("with_loss needs a solution for a surrogate loss and objective 'modified' or 'original'")
         loss = as_loss(loss) or ZeroOne()
-        other = self.under(loss, replace(self.levels, f=loss.minimiser(self.levels.logit)))
+        other = under_loss(self, loss, replace(self.levels, f=loss.minimiser(self.levels.logit)))
         if self.levels.proof.size:
             mesh_error = max(other.risk - float(loss.least(*self.levels.proof).sum()), 0.0)
         else:
             mesh_error = self.mesh_error * (other.constant_risk / self.constant_risk if self.constant_risk else 1)
         return replace(other, lower_bound=min(other.lower_bound, other.risk), mesh_error=mesh_error)
-
-    def under(self, loss: Loss, levels: Levels) -> "Solution":
-        """Return this record with the figures of these scores under a surrogate loss."""
-        risk, standard_risk = (float(loss.cost(mass, levels.f).sum()) for mass in (levels.exposure, self.mass))
-        moved = levels.exposure if self.perimeter is None else self.mass  # the original objective counts Ψ(1) of it
-        return replace(
-            self,
-            loss=loss.name,
-            levels=levels,
-            labels=(levels.f > 0).astype(np.int8),
-            u=(levels.f > 0).astype(float),
-            risk=risk,
-            soft_risk=risk,
-            lower_bound=float(loss.least(*levels.attacked).sum()),
-            standard_risk=standard_risk,
-            perimeter=None if self.perimeter is None else max(risk - standard_risk, 0.0),
-            bayes_risk=float(loss.least(*self.mass).sum()),
-            constant_risk=float(loss.least(*moved.sum(axis=1, keepdims=True))[0]),
-        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each point of X, shape (n, d), by the very classifier that `risk` scores."""
@@ -159,9 +140,9 @@ class Solution:
     def decision_function(self, X: Any) -> np.ndarray:
         """Return values above 0 where `predict` gives class 1: f, a hypothesis's own scores, or else ±1."""
         origin = self.origin or Origin((max(self.layout.dimension, 1),), np.arange(0))
-        return self.scores(origin.coordinates(X))
+        return self.at_coordinates(origin.coordinates(X))
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def at_coordinates(self, X: np.ndarray) -> np.ndarray:
         """Return `decision_function` for checked points, shape (n, d), in the problem's own coordinates."""
         if self.classifier:
             return self.classifier.scores(X)
@@ -191,3 +172,23 @@ class Solution:
 
         save_solution(self, Path(dir))
         return Path(dir)
+
+
+def under_loss(solution: Solution, loss: Loss, levels: Levels) -> Solution:
+    """Return the solution with the figures of these scores under a surrogate loss."""
+    risk, standard_risk = (float(loss.cost(mass, levels.f).sum()) for mass in (levels.exposure, solution.mass))
+    moved = levels.exposure if solution.perimeter is None else solution.mass  # the original objective counts Ψ(1) of it
+    return replace(
+        solution,
+        loss=loss.name,
+        levels=levels,
+        labels=(levels.f > 0).astype(np.int8),
+        u=(levels.f > 0).astype(float),
+        risk=risk,
+        soft_risk=risk,
+        lower_bound=float(loss.least(*levels.attacked).sum()),
+        standard_risk=standard_risk,
+        perimeter=None if solution.perimeter is None else max(risk - standard_risk, 0.0),
+        bayes_risk=float(loss.least(*solution.mass).sum()),
+        constant_risk=float(loss.least(*moved.sum(axis=1, keepdims=True))[0]),
+    )

@@ -16,7 +16,7 @@ from varsolve.minimise import minimise
 from varsolve.outcome import Bound, Outcome
 from varsolve.problem import Problem
 from varsolve.settings import Settings
-from varsolve.solution import Solution
+from varsolve.solution import Solution, under_loss
 
 
 def solve(
@@ -170,7 +170,7 @@ class Setup(Settings):
         levels, proof = outcome.levels, outcome.model.proof
         if levels and request.loss:
             levels = levels if proof is None else replace(levels, proof=proof)
-            solution = solution.under(request.loss, levels)
+            solution = under_loss(solution, request.loss, levels)
         if not solution.lower_bound <= solution.risk + 1e-9:
             shape = "concave" if goal.psi.concave else "non-decreasing"
             raise RuntimeError(

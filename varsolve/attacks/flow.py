@@ -33,7 +33,7 @@ class Pattern(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Flow:
+class BlockAttack:
     """The rows `point` of class `label`, with masses `mass` on the sites `site`, and the engine's plan for them."""
 
     label: int
@@ -46,7 +46,7 @@ class Flow:
     listed: Arcs
 
     @classmethod
-    def of(cls, rows: Any, ramp: RampPlan | None, listed: Arcs, point: np.ndarray, n_sites: int) -> "Flow":
+    def of(cls, rows: Any, ramp: RampPlan | None, listed: Arcs, point: np.ndarray, n_sites: int) -> "BlockAttack":
         """Return the flow that completes a plan within the capacities of these rows."""
         capacity = Pattern(np.array(rows.shape), rows.stencil) if hasattr(rows, "stencil") else rows.stored().matrix
         return cls(rows.label, rows.mass, point, rows.site, n_sites, capacity, ramp, listed)
@@ -156,7 +156,7 @@ class Flow:
         return arrays
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray], n_sites: int) -> "Flow":
+    def restored(cls, arrays: Mapping[str, np.ndarray], n_sites: int) -> "BlockAttack":
         """Return the flow that gave these arrays. Raise ValueError if they would send a loop out of range."""
         mass, listed = arrays["mass"], Arcs(*(arrays[f"listed.{name}"] for name in Arcs._fields))
         ramp, n = RampPlan(arrays["offset"], arrays["level"]) if "offset" in arrays else None, len(mass)

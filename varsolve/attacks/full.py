@@ -10,7 +10,7 @@ from scipy import sparse
 
 from varsolve import checks
 from varsolve.attacks import placing
-from varsolve.attacks.flow import Flow
+from varsolve.attacks.flow import BlockAttack
 from varsolve.certificate import Attack
 from varsolve.errors import InputError
 from varsolve.geometry import Ball
@@ -53,7 +53,7 @@ class FullAttack:
     [('a', 0.0, 0.5), ('b', 1.0, 0.5), ('b', 5.0, 5.0)]
     """
 
-    flows: Sequence[Flow]
+    flows: Sequence[BlockAttack]
     n_points: int
     n_sites: int
     layout: Sites
@@ -68,7 +68,7 @@ class FullAttack:
         for rows, plan in zip(attack.form, attack.plans, strict=True):
             point = rows.site if space is None else np.flatnonzero(space.mass[rows.label] / checks.total(space.mass))
             ramp, listed = plan.parts(rows)
-            flows.append(Flow.of(rows, ramp, listed, point, n_sites))
+            flows.append(BlockAttack.of(rows, ramp, listed, point, n_sites))
         n_points = n_sites if space is None else len(space.site)
         return cls(flows, n_points, n_sites, layout, problem.ball, problem.classes, problem.origin)
 
@@ -211,7 +211,9 @@ class FullAttack:
         """Return the attack that gave these arrays. Raise KeyError, TypeError or ValueError if they are damaged."""
         count, n_points, n_sites = arrays["sizes"].tolist()
         flows = [
-            Flow.restored({key.split(".", 1)[1]: v for key, v in arrays.items() if key.startswith(f"{k}.")}, n_sites)
+            BlockAttack.restored(
+                {key.split(".", 1)[1]: v for key, v in arrays.items() if key.startswith(f"{k}.")}, n_sites
+            )
             for k in range(count)
         ]
         return cls(flows, n_points, n_sites, layout, ball, classes, origin)
@@ -223,7 +225,7 @@ def _require(arcs: float, max_memory: float | None) -> None:
     limits.require("ask `plan` for fewer points, or use `sample`", size=_ARC_BYTES * float(arcs))
 
 
-def _draw(flow: Flow, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _draw(flow: BlockAttack, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return the label, the point and a random destination of each of these rows, which are in order; shape (3, n)."""
     distinct, which = np.unique(rows, return_inverse=True)
     site = np.empty(len(rows), np.intp)

@@ -10,7 +10,7 @@ from scipy import sparse
 from varsolve import checks
 from varsolve.atoms import Atoms
 from varsolve.clouds.flows import Flows
-from varsolve.clouds.levels import Levels, cover, nested_covers
+from varsolve.clouds.levels import BallLevels, cover, nested_covers
 from varsolve.geometry import Ball
 from varsolve.limits import Limits
 from varsolve.losses import log_odds
@@ -99,7 +99,7 @@ class Cloud:
             f"Their distances range from {least:.4g} to {greatest:.4g}, so eps may be in the wrong units.",
         )
 
-    def optimum(self, graph: Graph, nested: bool) -> Levels:
+    def optimum(self, graph: Graph, nested: bool) -> BallLevels:
         """Return the optimal levels for these conflicts, under the 0-1 loss or if `nested` under all others.
 
         The risk on the sites of the returned pairs is that on all space: no other conflict asks more of any ball.
@@ -114,7 +114,7 @@ class Cloud:
         else:
             raise RuntimeError("the levels of two conflicting points cross")
         idle = self._witnesses(graph, level, pairs)
-        return Levels(level, np.concatenate([pairs, idle], axis=1), np.concatenate([share, 0 * idle], axis=1))
+        return BallLevels(level, np.concatenate([pairs, idle], axis=1), np.concatenate([share, 0 * idle], axis=1))
 
     def problem(self, pairs: np.ndarray, sites: Voronoi) -> Discrete:
         """Return the problem whose sites are the atoms, then the midpoints of these pairs of nodes, shape (2, m)."""

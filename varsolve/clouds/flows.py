@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from varsolve.engines.network import Network
+from varsolve.engines.network import FlowNetwork
 from varsolve.neighbours import Graph
 
 _WORTH_COMPILING = 60_000  # pairs and nodes
@@ -69,7 +69,7 @@ class Stored(Flows):
         tail = np.concatenate([ends[supplier], np.where(supplies, n, np.arange(n))])
         head = np.concatenate([ends[1 - supplier], np.where(supplies, np.arange(n), n + 1)])
         # The library must not overflow where it adds up the flow from the source, so the groups share its range.
-        network = Network((tail, head, np.concatenate([np.full(m, 2**62), capacity[nodes]])), n, n + 1, n + 2)
+        network = FlowNetwork((tail, head, np.concatenate([np.full(m, 2**62), capacity[nodes]])), n, n + 1, n + 2)
         side[nodes] = (network.source_side | network.free)[:n]
         used = np.flatnonzero(network.flow[:m])
         return Flow(self.pairs[:, used], network.flow[used], side)

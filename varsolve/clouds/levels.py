@@ -13,7 +13,7 @@ from varsolve.losses import log_odds
 _BITS = 61  # all capacities of one class sum to less than 2⁶¹, or else to one more for each node
 
 
-class Levels(NamedTuple):
+class BallLevels(NamedTuple):
     """Each node's `level`, the `pairs` of nodes that meet, shape (2, m), and the `share` that each sends there."""
 
     level: np.ndarray
@@ -21,15 +21,15 @@ class Levels(NamedTuple):
     share: np.ndarray
 
 
-def cover(flows: Flows, weight: np.ndarray, label: np.ndarray) -> Levels:
+def cover(flows: Flows, weight: np.ndarray, label: np.ndarray) -> BallLevels:
     """Return a vertex cover of least weight; among several, the one that keeps most of the heavier class."""
     heavier = int(weight[label].sum() > weight[~label].sum())
     capacity = _whole(np.ldexp(weight, _BITS - np.frexp(weight.sum())[1]))
     pairs, amount, side = flows.maximum(capacity, heavier)
-    return Levels(np.where(side == heavier, np.inf, -np.inf), pairs, amount / capacity[pairs])
+    return BallLevels(np.where(side == heavier, np.inf, -np.inf), pairs, amount / capacity[pairs])
 
 
-def nested_covers(flows: Flows, weight: np.ndarray, label: np.ndarray) -> Levels:
+def nested_covers(flows: Flows, weight: np.ndarray, label: np.ndarray) -> BallLevels:
     """Return the levels that minimise every surrogate risk.
 
     A group of atoms with masses w0 and w1 has the one level log(w1/w0) if class 1, scaled to w0, can all be sent to
@@ -65,7 +65,7 @@ def nested_covers(flows: Flows, weight: np.ndarray, label: np.ndarray) -> Levels
         nodes, group = nodes[parted[group]], group[parted[group]]
         up = above[nodes]
         floor[nodes[up]], ceiling[nodes[~up]], group = level[nodes[up]], level[nodes[~up]], 2 * group + up
-    return Levels(level, *(np.concatenate(part, axis=1) for part in zip(*found, strict=True)))
+    return BallLevels(level, *(np.concatenate(part, axis=1) for part in zip(*found, strict=True)))
 
 
 def _whole(capacity: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from varsolve import checks, geometry, surrogate
 from varsolve.atoms import Atoms
 from varsolve.certificate import certify
 from varsolve.discretize.base import Model, Request
-from varsolve.discretize.sampling import bayes_risk, blur, refuse_if_large, sample
+from varsolve.discretize.masses import bayes_risk, blur, refuse_if_large, sample
 from varsolve.engines.cut import Cut
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform

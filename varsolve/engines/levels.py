@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from varsolve.certificate import ArcPlan, Plan
 from varsolve.engines.base import Answer, Task
-from varsolve.engines.network import Network
+from varsolve.engines.network import FlowNetwork
 from varsolve.losses import log_odds
 from varsolve.rows import SparseRows
 
@@ -147,7 +147,7 @@ def _cut(
         np.concatenate([np.where(label, site, row), np.where(supply > 0, nodes, sink)], dtype=np.int32),
         np.concatenate([capacity, abs(supply)], dtype=np.int64, casting="unsafe"),
     )
-    network = Network(arcs, source, sink, sink + 1)
+    network = FlowNetwork(arcs, source, sink, sink + 1)
     flow, unsent = network.flow[: len(row)], (arcs[2] - network.flow)[len(row) :]
 
     above = np.zeros(n, bool)

@@ -7,7 +7,7 @@ import numpy as np
 
 from varsolve.certificate import ArcPlan, Plan
 from varsolve.engines.base import Answer, Task
-from varsolve.engines.network import Network
+from varsolve.engines.network import FlowNetwork
 
 _UNIT = 2.0**60  # the total mass is 1, and OR-tools counts in 64-bit integers
 
@@ -29,7 +29,7 @@ def minimum_cut(task: Task) -> Answer:
         spans.append(slice(start, middle))
         start, size = end, size + len(nodes)
 
-    network = Network((tail, head, capacity), source, sink, size)
+    network = FlowNetwork((tail, head, capacity), source, sink, size)
     free, labels = network.free[:n_sites], network.source_side[:n_sites]
     if free.any():
         labels = network.cut(np.flatnonzero(task.problem.guess(labels, free)))[:n_sites]

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import breadth_first_order
 _COMPILED_ARCS = 100_000
 
 
-class Network:
+class FlowNetwork:
     """Arcs (tails, heads, capacities) between `size` nodes, and a maximum `flow` on them.
 
     Capacities are int64, and so are their sums out of the source and into the sink. No arc enters the source, leaves

@@ -10,7 +10,7 @@ import numpy as np
 
 from varsolve import loops
 from varsolve.certificate import PatchedPlan
-from varsolve.engines.network import Network
+from varsolve.engines.network import FlowNetwork
 from varsolve.engines.smoothing import NEGLIGIBLE, Smoothed
 
 _UNIT = 2.0**54  # leaves room for the rows' excess, which can be many times their mass
@@ -88,7 +88,7 @@ class Patcher:
             np.concatenate([head, tail, np.where(supply > 0, nodes, n + 1)], dtype=np.int32),
             np.concatenate([capacity * (1 - used), capacity * used, abs(supply)], dtype=np.int64, casting="unsafe"),
         )
-        network = Network(residual, source=n, sink=n + 1, size=n + 2)
+        network = FlowNetwork(residual, source=n, sink=n + 1, size=n + 2)
         used += (network.flow[: len(used)] - network.flow[len(used) : 2 * len(used)]) / np.maximum(capacity, 1)
         shares = np.split(used, np.cumsum([len(i) for i, _, _ in found[:-1]]))
         plans = [PatchedPlan(*parts, limit) for parts in zip(self.bases, shares, self.orders, strict=True)]

@@ -15,7 +15,7 @@ from scipy import ndimage, sparse
 from varsolve.certificate import certify
 from varsolve.engines.base import Task
 from varsolve.engines.cut import Cut
-from varsolve.engines.network import Network
+from varsolve.engines.network import FlowNetwork
 from varsolve.nonconcave import loops
 from varsolve.objective import Discrete, Objective
 from varsolve.outcome import Bound
@@ -123,7 +123,9 @@ def _listed_cover(both: Discrete, conflicts: sparse.csr_array) -> Cover:
     tail = np.r_[np.full(n0, source), n0 + np.arange(n1), i].astype(np.int32)
     head = np.r_[np.arange(n0), np.full(n1, sink), n0 + k].astype(np.int32)
     mass = np.concatenate([rows.mass for rows in both.rows])
-    network = Network((tail, head, (np.r_[mass, 2 * mass[i] + 1e-9] * _UNIT).astype(np.int64)), source, sink, sink + 1)
+    network = FlowNetwork(
+        (tail, head, (np.r_[mass, 2 * mass[i] + 1e-9] * _UNIT).astype(np.int64)), source, sink, sink + 1
+    )
     side = network.source_side
     return Cover(network.flow[:n0].sum() / _UNIT, *keeping(both, [side[:n0], ~side[n0:source]]))
 

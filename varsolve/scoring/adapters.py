@@ -71,7 +71,7 @@ def _solution(solution: Solution, inputs: Inputs) -> Subject:
     sign, own = class_order(solution.classes, inputs.classes), inputs.converter(solution.origin)
 
     def scores(X: np.ndarray) -> np.ndarray:
-        return sign * solution.scores(own(X))
+        return sign * solution.at_coordinates(own(X))
 
     def labels(X: np.ndarray) -> np.ndarray:
         return (sign * scores(X) > 0) == (sign > 0)

@@ -11,8 +11,8 @@ from varsolve.discretize.nodes import needs_nodes, sampled
 from varsolve.errors import LimitError
 from varsolve.problem import Problem
 from varsolve.psi import Adversarial
-from varsolve.scoring.cloud import Cloud
 from varsolve.scoring.criterion import Criterion
+from varsolve.scoring.points import PointCosts
 from varsolve.scoring.result import Risk
 from varsolve.scoring.subject import Subject
 from varsolve.solution import Solution
@@ -54,7 +54,7 @@ class Meter:
         assert problem.atoms is not None and problem.ball is not None
         atoms, ball = problem.atoms, self.request.seen(problem.ball)
         label, atom = np.nonzero(atoms.mass)
-        cloud = Cloud(
+        cloud = PointCosts(
             atoms.points[atom], label > 0, ball, problem.kernel, self.criterion, not needs_cells(problem, psi)
         )
         landmarks = np.r_[atoms.points, fitted.atoms.points] if fitted and fitted.atoms else atoms.points

@@ -9,7 +9,7 @@ import numpy as np
 from varsolve import geometry
 from varsolve.geometry import Ball
 from varsolve.neighbours import nearest
-from varsolve.scoring.balls import Balls
+from varsolve.scoring.moves import WorstMoves
 from varsolve.scoring.subject import Subject
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Search:
         width = _AXES * max(self.effort, 1) if blind else _RIVALS
         for block in np.array_split(np.arange(len(X)), min(math.ceil(X.size * width / _NUMBERS), len(X))):
             log.info("searching the balls: %d of %d", block[0], len(X))
-            balls = Balls(self.subject, X[block], label[block], self.ball, self.thorough)
+            balls = WorstMoves(self.subject, X[block], label[block], self.ball, self.thorough)
             towards = self.landmarks[rivals[block]] - X[block, None]
             if not self.sees_points:
                 towards += 1e-7 * balls.to_rim(rng.normal(size=towards.shape))
@@ -71,14 +71,14 @@ class Search:
         return rivals
 
 
-def _head_for(balls: Balls, towards: np.ndarray) -> None:
+def _head_for(balls: WorstMoves, towards: np.ndarray) -> None:
     """Go as far as the ball allows towards each rival: straight, and then with no coordinate beyond ε."""
     balls.attempt(np.arange(len(towards)), towards)
     rows = balls.open
     balls.attempt(rows, towards[rows].clip(-balls.radius, balls.radius))
 
 
-def _scatter(balls: Balls, effort: float, rng: np.random.Generator) -> None:
+def _scatter(balls: WorstMoves, effort: float, rng: np.random.Generator) -> None:
     """Try moves along the axes, to random corners and to random points of the rim, and shorter random ones."""
     d, count = balls.move.shape[1], math.ceil(effort * _SCATTER)
     axes = balls.radius * (rng.permutation(d)[: math.ceil(effort * _AXES), None] == np.arange(d))
@@ -89,7 +89,7 @@ def _scatter(balls: Balls, effort: float, rng: np.random.Generator) -> None:
         balls.attempt(rows, np.broadcast_to(moves, (len(rows), *moves.shape)))
 
 
-def _descend(balls: Balls, steps: int, rng: np.random.Generator) -> None:
+def _descend(balls: WorstMoves, steps: int, rng: np.random.Generator) -> None:
     """Take ever shorter gradient steps with momentum: from the centre, the best point and a random one."""
     assert balls.subject.gradient is not None
     for move in np.zeros_like(balls.move), balls.move.copy(), balls.to_rim(rng.normal(size=balls.move.shape)):
@@ -103,7 +103,7 @@ def _descend(balls: Balls, steps: int, rng: np.random.Generator) -> None:
             balls.attempt(rows, move[rows, None])
 
 
-def _probe(balls: Balls, rounds: int, rng: np.random.Generator) -> None:
+def _probe(balls: WorstMoves, rounds: int, rng: np.random.Generator) -> None:
     """Lower smooth scores along a slope that is estimated from differences."""
     direction, shares = np.zeros_like(balls.move), 0.5 ** np.arange(4)[:, None]
     for width in np.geomspace(0.5, 0.02, rounds):
@@ -114,7 +114,7 @@ def _probe(balls: Balls, rounds: int, rng: np.random.Generator) -> None:
         balls.attempt(rows, np.hstack([balls.to_rim(ahead), _shared(balls, rows, direction[rows])]))
 
 
-def _edit(balls: Balls, rounds: int, rng: np.random.Generator) -> None:
+def _edit(balls: WorstMoves, rounds: int, rng: np.random.Generator) -> None:
     """Lower scores that come in steps, as a forest's do: draw a few coordinates anew, or shrink some to make room."""
     for _ in range(rounds):
         rows = balls.open
@@ -125,7 +125,7 @@ def _edit(balls: Balls, rounds: int, rng: np.random.Generator) -> None:
         balls.attempt(rows, moves if balls.norm == math.inf else np.hstack([moves, _shrunk(best, rng)]))
 
 
-def _walk(balls: Balls, towards: np.ndarray, rounds: int, rng: np.random.Generator) -> None:
+def _walk(balls: WorstMoves, towards: np.ndarray, rounds: int, rng: np.random.Generator) -> None:
     """From a rival outside the ball, walk along the boundary towards the centre. This needs labels alone.
 
     Undoing some coordinates of the move suits a model that looks at few, and turning to the normal a smooth one.
@@ -145,13 +145,13 @@ def _walk(balls: Balls, towards: np.ndarray, rounds: int, rng: np.random.Generat
         balls.attempt(rows, np.hstack([edge[:, None], across]))
 
 
-def _shared(balls: Balls, rows: np.ndarray, downhill: np.ndarray) -> np.ndarray:
+def _shared(balls: WorstMoves, rows: np.ndarray, downhill: np.ndarray) -> np.ndarray:
     """Return a move for each row along the mean of all rows' directions, which is less noisy if the model is flat."""
     sign = balls.sign[rows]
     return balls.farthest(rows, np.outer(sign, sign @ downhill))[:, None]
 
 
-def _first_wrong(balls: Balls, rows: np.ndarray, moves: np.ndarray, edge: np.ndarray) -> np.ndarray:
+def _first_wrong(balls: WorstMoves, rows: np.ndarray, moves: np.ndarray, edge: np.ndarray) -> np.ndarray:
     """Return the shortest wrong one of `moves` and `edge`, cut back to the boundary; infinite if there is none."""
     lengths = np.where(balls.margins(rows, moves) < 0, balls.length(moves), np.inf)
     edge = np.where(
@@ -168,7 +168,7 @@ def _first_wrong(balls: Balls, rows: np.ndarray, moves: np.ndarray, edge: np.nda
 
 
 def _downhill(
-    balls: Balls, rows: np.ndarray, move: np.ndarray, width: np.ndarray | float, rng: np.random.Generator
+    balls: WorstMoves, rows: np.ndarray, move: np.ndarray, width: np.ndarray | float, rng: np.random.Generator
 ) -> np.ndarray:
     """Estimate the direction in which the margin falls, from probes this far around each move."""
     d = move.shape[1]

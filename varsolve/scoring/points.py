@@ -25,7 +25,7 @@ _SLICES = 1024  # of a ball, parallel to a linear rule
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class PointCosts:
     """Points X with labels, perturbed by a kernel that does not follow the data."""
 
     X: np.ndarray

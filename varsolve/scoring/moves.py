@@ -13,7 +13,7 @@ from varsolve.scoring.subject import Subject
 _LARGE = 1e12  # stands for an infinite score, so that differences are finite
 
 
-class Balls:
+class WorstMoves:
     """The balls around `centres`, of class 1 where `label` is true. Points in them are given as moves from the centre.
 
     A margin is the subject's score, with the sign that makes it negative where the subject is wrong. `move` and

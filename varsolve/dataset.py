@@ -19,7 +19,7 @@ _FEW_FEATURES = 32  # more than this without names are likely pixels, whose spre
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Dataset:
     """Inputs `X` (n, d) in raw units, each with its label, 0 or 1, and a positive weight. X may be the user's own."""
 
     X: np.ndarray
@@ -29,7 +29,9 @@ class Sample:
     origin: Origin
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any, features: Any = None, classes: Any = None, both: bool = True) -> "Sample":
+    def of(
+        cls, X: Any, y: Any, weights: Any, features: Any = None, classes: Any = None, both: bool = True
+    ) -> "Dataset":
         """Return the rows of two classes, from an array or a table. Without `both`, one of them may have none."""
         if is_table(X):
             table = _table(X)
@@ -49,7 +51,7 @@ class Sample:
         return cls(X.reshape(len(X), -1), kinds[codes], _weights(weights, len(X)), pair, origin)._sifted()
 
     @classmethod
-    def like(cls, origin: Origin, classes: tuple[Any, Any], X: Any, y: Any, weights: Any) -> "Sample":
+    def like(cls, origin: Origin, classes: tuple[Any, Any], X: Any, y: Any, weights: Any) -> "Dataset":
         """Return other rows with the columns, coordinates and classes of those that came from `origin`."""
         if is_table(X) and origin.features:
             table = _table(X)
@@ -67,7 +69,7 @@ class Sample:
         mapped = replace(new.origin, shape=origin.shape, centre=origin.centre, scale=origin.scale)
         return replace(new, classes=classes, origin=mapped)
 
-    def fitted(self, standardize: bool) -> "Sample":
+    def fitted(self, standardize: bool) -> "Dataset":
         """Return these rows with their spread measured and, if asked for, standardised by it."""
         origin = self.origin
         if not (standardize or (origin.dimension > 1 and (origin.features or origin.dimension <= _FEW_FEATURES))):
@@ -81,7 +83,7 @@ class Sample:
             origin = replace(origin, centre=self.X[0] + mean, scale=np.where(spread > 0, spread, 1.0))
         return replace(self, origin=replace(origin, spread=spread))
 
-    def split(self, fraction: float, seed: int) -> tuple["Sample", "Sample"]:
+    def split(self, fraction: float, seed: int) -> tuple["Dataset", "Dataset"]:
         """Return the rows to fit and the rows to test on, which are a random `fraction` of each class."""
         if checks.number(fraction, "the test fraction") >= 1:
             raise InputError(f"the test fraction must be below 1, not {fraction:g}")
@@ -103,12 +105,12 @@ class Sample:
         """Return the distinct points, in the problem's coordinates, with their masses."""
         return Atoms.merged(self.origin.standardised(self.X), (self.labels == [[0], [1]]) * self.weights)
 
-    def _subset(self, rows: np.ndarray, origin: Origin) -> "Sample":
+    def _subset(self, rows: np.ndarray, origin: Origin) -> "Dataset":
         kept = slice(None) if rows.all() else np.flatnonzero(rows)  # images are too large to copy in vain
         origin = replace(origin, rows=self.origin.rows[kept])
-        return Sample(self.X[kept], self.labels[kept], self.weights[kept], self.classes, origin)
+        return Dataset(self.X[kept], self.labels[kept], self.weights[kept], self.classes, origin)
 
-    def _sifted(self) -> "Sample":
+    def _sifted(self) -> "Dataset":
         """Return only the rows that count, if `labels` also has `OTHER` and `GAP`, and note what became of the rest."""
         counts, used = np.bincount(self.labels, minlength=GAP + 1), (self.labels < OTHER) & (self.weights > 0)
         if not counts[:OTHER].any():
@@ -137,7 +139,7 @@ def _weights(weights: Any, n: int) -> np.ndarray:
     return weights
 
 
-def _from_table(table: "Table", features: list[int] | None, y: Any, weights: Any, classes: Any, both: bool) -> Sample:
+def _from_table(table: "Table", features: list[int] | None, y: Any, weights: Any, classes: Any, both: bool) -> Dataset:
     """Return the rows without gaps. `y` and `weights` are each a column's position from 0, or the values."""
     names, notes = table.names, list(table.notes)
     label, weight = (key if isinstance(key, int) else None for key in (y, weights))
@@ -181,6 +183,6 @@ def _from_table(table: "Table", features: list[int] | None, y: Any, weights: Any
         weight=None if weight is None else names[weight],
         notes=tuple(notes),
     )
-    sample = Sample(X, kinds, _weights(weights, len(X)), pair, origin)._sifted()
+    sample = Dataset(X, kinds, _weights(weights, len(X)), pair, origin)._sifted()
     checks.coordinates(sample.X, "a feature")
     return sample

@@ -22,7 +22,7 @@ _NODES = {1: 8, 2: 2, 3: 2}  # Gauss points in a cell, along each axis
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class CellMasses:
     """Cell masses (2, *cells) on a mesh with the given `step`, and the error in a risk that lumping them may cause."""
 
     mass: np.ndarray
@@ -30,7 +30,7 @@ class Sample:
     error: float
 
 
-def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> Sample:
+def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> CellMasses:
     """Return the densities on the user's mesh, or on a default one; `stored` asks for a smaller default."""
     sides = np.ptp(densities.bounds, axis=1)
     d = len(sides)
@@ -39,7 +39,7 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
     if isinstance(densities.rho, np.ndarray):
         if request.uniform:
             raise InputError("mesh and cells_per_eps have no effect on arrays, which are their own mesh")
-        result = Sample(densities.rho, sides / densities.rho.shape[1:], 0.0)
+        result = CellMasses(densities.rho, sides / densities.rho.shape[1:], 0.0)
         # A ball that covers all the data from anywhere would need far more cells around the data than in it.
         while ball.eps > geometry.length(sides, ball.norm) and _arcs(sides, result.step, ball) > max(budget, 1e4):
             result = _merged(result, request)
@@ -141,16 +141,16 @@ def bayes_risk(mass: np.ndarray, request: Request) -> float:
     return float((request.loss.least(*mass) if request.loss else mass.min(axis=0)).sum())
 
 
-def _merged(fine: Sample, request: Request) -> Sample:
+def _merged(fine: CellMasses, request: Request) -> CellMasses:
     mass = fine.mass
     for axis in range(1, mass.ndim):
         mass = np.add.reduceat(mass, np.arange(0, mass.shape[axis], 2), axis)
-    return Sample(mass, 2 * fine.step, fine.error + bayes_risk(mass, request) - bayes_risk(fine.mass, request))
+    return CellMasses(mass, 2 * fine.step, fine.error + bayes_risk(mass, request) - bayes_risk(fine.mass, request))
 
 
 def _integrated(
     rho: tuple[DensityFunction, DensityFunction], bounds: np.ndarray, step: float, request: Request, finest: float
-) -> Sample:
+) -> CellMasses:
     """Integrate by Gauss's rule. The error is its distance from the midpoint rule, plus the rise in Bayes risk."""
     d = len(bounds)
     edges = [np.minimum(step * np.arange(max(math.ceil((b - a) / step - 1e-6), 1) + 1), b - a) for a, b in bounds]
@@ -179,7 +179,7 @@ def _integrated(
     lumped = mass.reshape(2, *(k for n in cells for k in (n, parts))).sum(axis=tuple(range(2, 2 * d + 1, 2)))
     misplaced = abs(mass - at(np.zeros(d))).sum()
     error = bayes_risk(np.full((2, 1), misplaced), request) + bayes_risk(lumped, request) - bayes
-    return Sample(lumped, np.full(d, step), float(error))
+    return CellMasses(lumped, np.full(d, step), float(error))
 
 
 def _evaluate(function: DensityFunction, points: np.ndarray, name: str) -> np.ndarray:
