@@ -3,7 +3,7 @@
     python scripts/benchmark.py [PART...] [--quick] [--only TEXT]
 
 Each part's method is in its module under scripts/benchmarks/. A part that fails does not stop the others. The whole run
-needs Linux or macOS, about 8 GB, and 25 minutes on two idle cores.
+needs Linux or macOS, about 8 GB, and half an hour on two idle cores.
 """
 
 import argparse
