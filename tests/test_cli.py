@@ -127,7 +127,7 @@ def test_a_gap_is_reported_with_what_to_change(run):
         (f"{TWO_POINTS} --metod cut", 2, "--metod"),
         (f"{TWO_POINTS} --max-memory lots", 2, "not a size"),
         ("solve --problem gaussians --mesh 1000000 --json", 3, "coarser"),
-        ("solve --problem gaussians --max-memory 1MB", 3, "limit"),
+        ("solve --problem gaussians --mesh 256 --max-memory 1MB", 3, "limit"),
     ],
 )
 def test_a_refusal_is_one_line_and_saves_nothing(run, tmp_path, command, status, cause):
