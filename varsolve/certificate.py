@@ -99,15 +99,14 @@ class Attack:
     A row need not send all its mass. `attacks.FullAttack` sends the rest.
     """
 
-    p0: np.ndarray
-    p1: np.ndarray
+    arrived: np.ndarray  # (2, n)
     form: Sequence[Rows] = ()
     plans: Sequence[Plan] = ()
 
     @property
     def lower_bound(self) -> float:
-        """Σ min(p0, p1): no classifier has a lower risk."""
-        return float(np.minimum(self.p0, self.p1).sum())
+        """Σ min(P0, P1): no classifier has a lower risk."""
+        return float(np.minimum(*self.arrived).sum())
 
 
 def _affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:
@@ -120,4 +119,4 @@ def certify(form: Sequence[Rows], plans: Sequence[Plan], n_sites: int) -> Attack
     arrived = np.zeros((2, n_sites))
     for rows, plan in zip(form, plans, strict=True):
         arrived[rows.label] += plan.deliver(rows)
-    return Attack(arrived[0], arrived[1], form, plans)
+    return Attack(arrived, form, plans)

@@ -49,7 +49,7 @@ def minimise_maximum(task: Task, engine: Cvxpy) -> tuple[surrogate.Levels, Attac
         exposure = surrogate.exposure(_mixed(staying, moving, goes), f)
         if loss.cost(exposure, f).sum() - task.bound(attack) <= task.tol:
             break
-    return surrogate.Levels(logit, f, exposure, np.stack([attack.p0, attack.p1])), attack, scores.free
+    return surrogate.Levels(logit, f, exposure, attack.arrived), attack, scores.free
 
 
 def _pays_to_move(home: SparseRows, blocks: list[SparseRows], loss: ConvexLoss, f: np.ndarray) -> np.ndarray:

@@ -50,6 +50,27 @@ class Settings:
         """The level of Ψ, if it has one."""
         return self.request.objective.psi.p
 
+    @property
+    def reported(self) -> dict[str, Any]:
+        """The settings as fields of a solution, without the loss."""
+        problem, ball, request = self.problem, self.problem.ball, self.request
+        return {
+            "problem": problem.name,
+            "classes": problem.classes,
+            "psi": request.objective.psi.name,
+            "p": self.p,
+            "eps": ball.eps if ball else None,
+            "norm": ball.norm if ball else None,
+            "closed": ball.closed if ball else None,
+            "kernel": problem.kernel.name if ball else None,
+            "objective": self.objective,
+            "conic": self.conic,
+            "method": self.method,
+            "tol": request.tol,
+            "mesh": request.mesh,
+            "cells_per_eps": request.cells_per_eps,
+        }
+
     @classmethod
     def checked(
         cls, problem: Problem, *, p: float | None = None, max_memory: float | None = None, **given: Any

@@ -66,6 +66,7 @@ class Solution:
     history: list[tuple[str, float]]
 
     sampled: bool = False  # whether `risk` comes from a quadrature of the kernel
+    conic: bool = False  # whether the objective is "max" and differs from "modified", so that f serves one loss only
     hypothesis: str | None = None
     optimum: float | None = None  # with a hypothesis, the least risk found among all classifiers
     classifier: Classifier | None = None  # with a hypothesis, its member that `predict` evaluates
@@ -123,15 +124,14 @@ class Solution:
         >>> round(solution.risk, 9), round(solution.with_loss("exponential").risk, 9)
         (0.4, 0.8)
         """
-        if not self.levels or (self.objective, self.method) == ("max", "cvxpy"):
+        if not self.levels or self.conic:
             raise InputError("with_loss needs a solution for a surrogate loss and objective 'modified' or 'original'")
         loss = as_loss(loss) or ZeroOne()
-        other = under_loss(self, loss, replace(self.levels, f=loss.minimiser(self.levels.logit)))
-        if self.levels.proof.size:
-            mesh_error = max(other.risk - float(loss.least(*self.levels.proof).sum()), 0.0)
-        else:
-            mesh_error = self.mesh_error * (other.constant_risk / self.constant_risk if self.constant_risk else 1)
-        return replace(other, lower_bound=min(other.lower_bound, other.risk), mesh_error=mesh_error)
+        levels = replace(self.levels, f=loss.minimiser(self.levels.logit))
+        figures = under_loss(loss, levels, self.mass, counts_own_site=self.perimeter is not None)
+        scale = figures["constant_risk"] / self.constant_risk if self.constant_risk else 1
+        figures.setdefault("mesh_error", scale * self.mesh_error)
+        return replace(self, **figures | {"lower_bound": min(figures["lower_bound"], figures["risk"])})
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each point of X, shape (n, d), by the very classifier that `risk` scores."""
@@ -174,21 +174,23 @@ class Solution:
         return Path(dir)
 
 
-def under_loss(solution: Solution, loss: Loss, levels: Levels) -> Solution:
-    """Return the solution with the figures of these scores under a surrogate loss."""
-    risk, standard_risk = (float(loss.cost(mass, levels.f).sum()) for mass in (levels.exposure, solution.mass))
-    moved = levels.exposure if solution.perimeter is None else solution.mass  # the original objective counts Ψ(1) of it
-    return replace(
-        solution,
-        loss=loss.name,
-        levels=levels,
-        labels=(levels.f > 0).astype(np.int8),
-        u=(levels.f > 0).astype(float),
-        risk=risk,
-        soft_risk=risk,
-        lower_bound=float(loss.least(*levels.attacked).sum()),
-        standard_risk=standard_risk,
-        perimeter=None if solution.perimeter is None else max(risk - standard_risk, 0.0),
-        bayes_risk=float(loss.least(*solution.mass).sum()),
-        constant_risk=float(loss.least(*moved.sum(axis=1, keepdims=True))[0]),
-    )
+def under_loss(loss: Loss, levels: Levels, mass: np.ndarray, counts_own_site: bool) -> dict[str, Any]:
+    """Return the fields of a solution that depend on the loss. `mesh_error` is among them if the levels prove it."""
+    risk, standard_risk = (float(loss.cost(masses, levels.f).sum()) for masses in (levels.exposure, mass))
+    moved = mass if counts_own_site else levels.exposure  # the original objective counts Ψ(1) of it
+    figures = {
+        "loss": loss.name,
+        "levels": levels,
+        "labels": (levels.f > 0).astype(np.int8),
+        "u": (levels.f > 0).astype(float),
+        "risk": risk,
+        "soft_risk": risk,
+        "lower_bound": float(loss.least(*levels.attacked).sum()),
+        "standard_risk": standard_risk,
+        "perimeter": max(risk - standard_risk, 0.0) if counts_own_site else None,
+        "bayes_risk": float(loss.least(*mass).sum()),
+        "constant_risk": float(loss.least(*moved.sum(axis=1, keepdims=True))[0]),
+    }
+    if levels.proof.size:
+        figures["mesh_error"] = max(risk - float(loss.least(*levels.proof).sum()), 0.0)
+    return figures

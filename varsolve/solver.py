@@ -104,7 +104,7 @@ class Setup(Settings):
     def _meshing(self) -> Request:
         """The request that the sites are made for. The original objective's bounds hold for "max" too."""
         if not self.conic:
-            return replace(self.request, maximum=False)
+            return replace(self.request, maximum=False) if self.request.maximum else self.request
         return replace(self.request, objective=replace(self.request.objective, modified=False))
 
     def _minimise(self, model: Model) -> Outcome:
@@ -122,72 +122,55 @@ class Setup(Settings):
 
     def _scored(self, outcome: Outcome, started: float) -> Solution:
         """Return the solution, with every risk computed afresh from K and Ψ."""
-        problem, request, goal = self.problem, self.request, self.request.objective
-        discrete, labels, u, bound = outcome.model.problem, outcome.labels, outcome.u, outcome.bound
-        lost = goal.lost(discrete, labels)
-        risk = float(lost.sum())
-        standard_risk = discrete.standard_risk(labels)
-        ball = problem.ball
-        attack = bound.attack if self.conic else bound.attack and outcome.model.real(bound.attack)
-        solution = Solution(
-            risk=risk,
-            lower_bound=float(bound.value),
-            proof=bound.proof,
-            mesh_error=0.0,
-            mesh_error_proved=True,
-            standard_risk=standard_risk,
-            perimeter=max(risk - standard_risk, 0.0) if goal.counts_own_site else None,
-            soft_risk=risk if np.array_equal(u, labels) else goal.risk(discrete, u),
-            bayes_risk=float(discrete.mass.min(axis=0).sum()),
-            constant_risk=goal.constant_risk(discrete),
-            seconds=0.0,
-            problem=problem.name,
-            classes=problem.classes,
-            psi=goal.psi.name,
-            p=self.p,
-            eps=ball.eps if ball else None,
-            norm=ball.norm if ball else None,
-            closed=ball.closed if ball else None,
-            kernel=problem.kernel.name if ball else None,
-            objective=self.objective,
-            loss=self.loss,
-            method=self.method,
-            tol=request.tol,
-            mesh=request.mesh,
-            cells_per_eps=request.cells_per_eps,
-            layout=outcome.sites,
-            labels=labels.astype(np.int8),
-            u=u,
-            free=outcome.free,
-            mass=discrete.mass,
-            lost=lost,
-            attack=FullAttack.of(attack, outcome.sites, problem) if attack else None,
-            history=outcome.history,
-            sampled=outcome.model.sampled,
-            origin=problem.origin,
-            notes=outcome.model.notes,
-        )
-        levels, proof = outcome.levels, outcome.model.proof
-        if levels and request.loss:
-            levels = levels if proof is None else replace(levels, proof=proof)
-            solution = under_loss(solution, request.loss, levels)
-        if not solution.lower_bound <= solution.risk + 1e-9:
-            shape = "concave" if goal.psi.concave else "non-decreasing"
-            raise RuntimeError(
-                f"the lower bound {solution.lower_bound} is above the risk {solution.risk}; is psi {shape} everywhere?"
-            )
-        values = levels.logit if levels else labels
-        judged = self._meshing.task(discrete).risk(values) if self.conic else solution.risk
-        mesh_error, proved = outcome.model.mesh_error(values, judged)
-        if self.conic and request.loss and proof is not None:
-            mesh_error = max(solution.risk - float(request.loss.least(*proof).sum()), 0.0)
-        return replace(
-            solution,
-            lower_bound=min(solution.lower_bound, solution.risk),
-            mesh_error=float(mesh_error),
+        model, figures = outcome.model, self._figures(outcome)
+        risk, bound = figures["risk"], figures["lower_bound"]
+        if not bound <= risk + 1e-9:
+            shape = "concave" if self.request.objective.psi.concave else "non-decreasing"
+            raise RuntimeError(f"the lower bound {bound} is above the risk {risk}; is psi {shape} everywhere?")
+        values = outcome.levels.logit if outcome.levels else outcome.labels
+        # Under "max" the cells prove their own error, and a mesh is judged by the objective that it was made for.
+        judged = self._meshing.task(model.problem).risk(values) if self.conic and model.proof is None else risk
+        mesh_error, proved = model.mesh_error(values, judged)
+        mesh_error = figures.get("mesh_error", mesh_error) if self.conic else mesh_error
+        figures.update(lower_bound=min(bound, risk), mesh_error=float(mesh_error))
+        attack = outcome.bound.attack if self.conic else outcome.bound.attack and model.real(outcome.bound.attack)
+        return Solution(
+            **figures,
+            **self.reported,
+            proof=outcome.bound.proof,
             mesh_error_proved=bool(proved),
+            layout=outcome.sites,
+            free=outcome.free,
+            mass=model.problem.mass,
+            attack=FullAttack.of(attack, outcome.sites, self.problem) if attack else None,
+            history=outcome.history,
+            sampled=model.sampled,
+            origin=self.problem.origin,
+            notes=model.notes,
             seconds=time.perf_counter() - started,
         )
+
+    def _figures(self, outcome: Outcome) -> dict[str, Any]:
+        """Return the fields of the solution that depend on the loss."""
+        goal, discrete, labels, u = self.request.objective, outcome.model.problem, outcome.labels, outcome.u
+        lost, levels, proof = goal.lost(discrete, labels), outcome.levels, outcome.model.proof
+        if levels and self.request.loss:
+            levels = levels if proof is None else replace(levels, proof=proof)
+            return under_loss(self.request.loss, levels, discrete.mass, goal.counts_own_site) | {"lost": lost}
+        risk, standard_risk = float(lost.sum()), discrete.standard_risk(labels)
+        return {
+            "loss": self.loss,
+            "labels": labels.astype(np.int8),
+            "u": u,
+            "lost": lost,
+            "risk": risk,
+            "soft_risk": risk if (u == labels).all() else goal.risk(discrete, u),
+            "lower_bound": float(outcome.bound.value),
+            "standard_risk": standard_risk,
+            "perimeter": max(risk - standard_risk, 0.0) if goal.counts_own_site else None,
+            "bayes_risk": float(np.minimum(*discrete.mass).sum()),
+            "constant_risk": goal.constant_risk(discrete),
+        }
 
     def advice(self, solution: Solution) -> str | None:
         """Return what to change if the optimum over all classifiers is not proved."""

@@ -64,7 +64,7 @@ class FullAttack:
     @classmethod
     def of(cls, attack: Attack, layout: Sites, problem: Problem) -> "FullAttack":
         """Return the completion of a checked attack on the sites `layout` of a problem."""
-        space, n_sites, flows = problem.space, len(attack.p0), []
+        space, n_sites, flows = problem.space, attack.arrived.shape[1], []
         for rows, plan in zip(attack.form, attack.plans, strict=True):
             point = rows.site if space is None else np.flatnonzero(space.mass[rows.label] / checks.total(space.mass))
             ramp, listed = plan.parts(rows)

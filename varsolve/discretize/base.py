@@ -1,6 +1,6 @@
 """What a discretisation is asked for, and what it returns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -71,21 +71,10 @@ class Model:
     """
 
     problem: Discrete
-
-    @property
-    def sampled(self) -> bool:
-        """Whether the kernel was sampled, so that a risk is only an estimate."""
-        return False
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences for the summary, on what the user may not have meant."""
-        return ()
-
-    @property
-    def proof(self) -> np.ndarray | None:
-        """The masses (2, m) of an attack that bounds the continuum optimum under every loss, if cells were needed."""
-        return None
+    _: KW_ONLY
+    sampled: bool = False  # whether the kernel was sampled, so that a risk is only an estimate
+    notes: tuple[str, ...] = ()  # sentences for the summary, on what the user may not have meant
+    proof: np.ndarray | None = None  # on cells, the masses (2, m) of an attack on the continuum, for every loss
 
     def method(self, engine: Method) -> Method:
         """Return the engine, or what gives the answer in its place if making the model took solving it."""

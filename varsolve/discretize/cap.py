@@ -24,20 +24,15 @@ class Capped(Judged):
 
     risk: float
     known: Method
-    units: tuple[str, ...]  # the notes on the choice of ε
-    masses: np.ndarray | None = None
-
-    @property
-    def proof(self) -> np.ndarray | None:
-        return self.masses
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        note = "The adversarial classifier beats the cells, so it is returned; its own risk may lie mesh_error lower."
-        return (*self.units, note) if self.error > 1e-9 else self.units
 
     def method(self, engine: Method) -> Method:
         return self.known
+
+    def above(self, floor: float, proof: np.ndarray, proved: bool) -> "Capped":
+        """Return the model with its mesh error, given the cells' bound and the attack that proves it."""
+        error = max(self.risk - floor, 0)
+        note = "The adversarial classifier beats the cells, so it is returned; its own risk may lie mesh_error lower."
+        return replace(self, error=error, proved=proved, proof=proof, notes=self.notes + (note,) * bool(error > 1e-9))
 
 
 def adversarial_cap(atoms: Atoms, ball: Ball, request: Request) -> Capped:
@@ -47,4 +42,4 @@ def adversarial_cap(atoms: Atoms, ball: Ball, request: Request) -> Capped:
     task, known = request.task(model.problem), model.method(Cut())
     stored = (rows.stored() for rows in model.problem.rows)
     problem = replace(model.problem, rows=tuple(replace(rows, matrix=rows.matrix.sign()) for rows in stored))
-    return Capped(problem, np.inf, True, task.risk(minimise(task, known)[1]), known, model.notes)
+    return Capped(problem, np.inf, True, task.risk(minimise(task, known)[1]), known, notes=model.notes)

@@ -32,16 +32,6 @@ class OnCells(Model):
     floor: float
     ceiling: float
     relaxed: tuple[Attack, np.ndarray] | None  # the attack on the relaxed pieces, and the contested site of each
-    units: tuple[str, ...]  # the notes on the choice of ε
-    masses: np.ndarray
-
-    @property
-    def proof(self) -> np.ndarray:
-        return self.masses
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.units
 
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         return max(min(risk, self.ceiling) - self.floor, 0.0), self.balls.kernel.density is None
@@ -82,13 +72,14 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
         forest.balls = balls
     (cells := Refinement(forest)).run(cap.risk if cap else np.inf)
     if cap and cap.risk < cells.ceiling - 1e-12:
-        return replace(cap, error=max(cap.risk - cells.floor, 0), proved=kernel.density is None, masses=cells.proof)
+        return cap.above(cells.floor, cells.proof, proved=kernel.density is None)
     leaves, shares, relaxed, merged = cells.leaves, cells.leaves.exact, cells.attack, None
     if not request.uniform and not request.loss and leaves.depth.sum() > _MERGED_FROM:
         merged = _by_root_and_label(leaves, cells.values[balls.first :])  # so that the last solve is a small one
         shares, relaxed = shares.merged(merged), relaxed and (relaxed[0], merged[relaxed[1]])
     problem = balls.problem(shares.matrices(balls.mass > 0), leaves.tree(merged))
-    return OnCells(problem, balls, cells.floor, cells.ceiling, relaxed, cap.units if cap else (), cells.proof)
+    notes = cap.notes if cap else ()
+    return OnCells(problem, balls, cells.floor, cells.ceiling, relaxed, notes=notes, proof=cells.proof)
 
 
 def _has_cap(balls: Balls) -> bool:

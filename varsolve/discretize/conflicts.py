@@ -39,17 +39,7 @@ class _Known(Method):
 
 
 @dataclass(frozen=True, eq=False)
-class _Conflicts(Model):
-    cloud: Cloud
-    graph: Graph
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.cloud.notes(self.graph)
-
-
-@dataclass(frozen=True, eq=False)
-class _Solved(_Conflicts):
+class _Solved(Model):
     """Its optimum is the cloud's. Of its minimisers, only the `known` one is sure to respect the other conflicts."""
 
     known: _Known
@@ -59,7 +49,9 @@ class _Solved(_Conflicts):
 
 
 @dataclass(frozen=True, eq=False)
-class _AllPairs(_Conflicts):
+class _AllPairs(Model):
+    cloud: Cloud
+    graph: Graph
     ball: Ball
     pairs: np.ndarray
 
@@ -87,9 +79,8 @@ def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None
     if request.all_pairs:
         pairs = np.stack(graph.ends()) + np.array([[0], [cloud.split]])
         sites = Voronoi(X, cloud.atom[pairs], np.arange(n), ball.norm)
-        return _AllPairs(cloud.problem(pairs, sites), cloud, graph, ball, pairs)
+        return _AllPairs(cloud.problem(pairs, sites), cloud, graph, ball, pairs, notes=cloud.notes(graph))
     level, pairs, share = cloud.optimum(graph, nested=request.loss is not None)
     logit, sites = cloud.classifier(ball, level, pairs)
-    return _Solved(
-        cloud.problem(pairs, sites), cloud, graph, _Known(logit, np.concatenate([np.zeros((2, n)), share], axis=1))
-    )
+    known = _Known(logit, np.concatenate([np.zeros((2, n)), share], axis=1))
+    return _Solved(cloud.problem(pairs, sites), known, notes=cloud.notes(graph))

@@ -1,6 +1,6 @@
 """A few atoms on a line, exactly: a uniform kernel cannot tell apart the points between two ends of balls."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -16,15 +16,6 @@ from varsolve.sites import Intervals
 
 _MOST_ARCS = 50_000  # beyond these, cells are cheaper
 _NARROWEST = 1e8  # roundings in an interval, so that its width has enough digits
-
-
-@dataclass(frozen=True, eq=False)
-class _OnLine(Model):
-    units: tuple[str, ...]  # the notes on the choice of ε
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.units
 
 
 def on_line(balls: Balls) -> Model | None:
@@ -50,4 +41,4 @@ def on_line(balls: Balls) -> Model | None:
     if not len(contested) or np.ptp(x) < 4 * eps:  # no pair conflicts, or perhaps every one
         worst_case = replace(request, objective=Objective(Adversarial(), True), loss=None, all_pairs=False)
         notes = on_conflicts(Atoms(balls.points, balls.mass), replace(balls.ball, closed=False), worst_case).notes
-    return _OnLine(Discrete(SparseRows.by_class(K, np.arange(n), balls.mass), K.shape[1], sites), notes)
+    return Model(Discrete(SparseRows.by_class(K, np.arange(n), balls.mass), K.shape[1], sites), notes=notes)

@@ -68,7 +68,7 @@ class Refinement:
             attack, voters, found = self._solve(problem, lasting=number > 0)
             self.attack = attack, site
             if (floor := self.request.task(problem).bound(attack)) >= self.floor:
-                self.floor, self.proof = floor, np.stack([attack.p0, attack.p1])
+                self.floor, self.proof = floor, attack.arrived
             bracket = self.ceiling - self.floor
             log.info("refining: %s arcs, mesh error %.1e", f"{problem.arcs:,}", bracket)
             if work * self.request.terms > _CHEAP_ARCS:

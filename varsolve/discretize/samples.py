@@ -39,17 +39,6 @@ class OnSamples(Model):
     scale: np.ndarray  # of each atom's shares, so that they sum to no more than 1
 
     @property
-    def sampled(self) -> bool:
-        return True
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return (
-            f"In {self.balls.d} dimensions the balls' overlaps are sampled. Overlaps shrink with the dimension, "
-            "so the worst case can be far higher: psi 'adversarial' gives that, exactly.",
-        )
-
-    @property
     def sites(self) -> Samples:
         """The sites, before any vote is known."""
         assert isinstance(self.problem.sites, Samples)
@@ -113,7 +102,12 @@ def on_samples(balls: Balls, seed: int = 0) -> OnSamples:
     scale = balls.scale(shares, np.arange(balls.n), complete=True)
     shares = sparse.csr_array(sparse.diags_array(scale) @ shares)
     sites = Samples(*balls.layout, samples, pairs, bell[0], bell[1:], *[np.zeros(0, np.intp)] * 6)
-    return OnSamples(balls.problem([shares] * 2, sites), balls, shares, np.r_[noise, np.ones(pairs.shape[1])], scale)
+    note = (
+        f"In {balls.d} dimensions the balls' overlaps are sampled. Overlaps shrink with the dimension, "
+        "so the worst case can be far higher: psi 'adversarial' gives that, exactly."
+    )
+    noise = np.r_[noise, np.ones(pairs.shape[1])]
+    return OnSamples(balls.problem([shares] * 2, sites), balls, shares, noise, scale, sampled=True, notes=(note,))
 
 
 def _draw(balls: Balls, overlap: np.ndarray, seed: int) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:

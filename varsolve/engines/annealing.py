@@ -168,7 +168,7 @@ class _Proof:
         attack = certify(task.form, plans, len(logit))
         # The logistic gap is below the exponential one, and the sigmoid and 0-1 gaps are half the hinge gap.
         own, exponential, squared, hinge = (
-            surrogate.risk(loss, logit, exposed) - float(loss.least(attack.p0, attack.p1).sum())
+            surrogate.risk(loss, logit, exposed) - float(loss.least(*attack.arrived).sum())
             for loss in (task.loss, Exponential(), Squared(), Hinge())
         )
         return cls(plans, own, max(exponential, squared), hinge)

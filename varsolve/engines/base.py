@@ -62,8 +62,7 @@ class Task:
     def levels(self, logit: np.ndarray, attack: Attack) -> surrogate.Levels:
         """Return η̂ with its scores under the surrogate loss, its exposure and the attack."""
         assert self.loss is not None
-        attacked = np.stack([attack.p0, attack.p1])
-        return surrogate.Levels(logit, self.loss.minimiser(logit), self.exposure(logit), attacked)
+        return surrogate.Levels(logit, self.loss.minimiser(logit), self.exposure(logit), attack.arrived)
 
     def risk(self, values: np.ndarray) -> float:
         """Return the risk of these labels, or under a surrogate loss of this logit."""
@@ -73,7 +72,7 @@ class Task:
 
     def bound(self, attack: Attack) -> float:
         """Return the lower bound that a feasible attack proves: [S] (15)."""
-        return attack.lower_bound if self.loss is None else float(self.loss.least(attack.p0, attack.p1).sum())
+        return attack.lower_bound if self.loss is None else float(self.loss.least(*attack.arrived).sum())
 
     @cached_property
     def reach(self) -> np.ndarray:

@@ -106,7 +106,7 @@ class OneRadius(Chain):
         attack: Attack | None
         if setup.problem.kernel.name in ("uniform", "gaussian") and _same_sites(sites, adversarial.layout):
             self.mesh_limit, labels = adversarial.risk, adversarial.labels > 0
-            attack = Attack(full.p0, full.p1) if (full := adversarial.attack) else None
+            attack = Attack(np.stack([full.p0, full.p1])) if (full := adversarial.attack) else None
         else:
             _, values, attack = minimise(task, Cut())
             self.mesh_limit, labels = task.risk(values), values > 0

@@ -44,8 +44,8 @@ class Minimisers:
         )
         self.limits, self.labels = limits, labels[self.owner]
         self.risk = _ADVERSARIAL.risk(self.problem, self.labels)
-        self.surplus = np.bincount(self.owner, attack.p1 - attack.p0, n)
-        self.gap = max(self.risk - (attack.p0.sum() + np.minimum(self.surplus, 0).sum()), 0)
+        self.surplus = np.bincount(self.owner, attack.arrived[1] - attack.arrived[0], n)
+        self.gap = max(self.risk - (attack.arrived[0].sum() + np.minimum(self.surplus, 0).sum()), 0)
 
         task = Task(self.problem, _ADVERSARIAL, SLACK, limits)
         budget = min(_ARCS, limits.memory / BYTES_PER_ARC / 2)

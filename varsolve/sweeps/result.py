@@ -48,10 +48,10 @@ class SweepPoint:
 
     @cached_property
     def robust_accuracy(self) -> float | None:
-        """1 − the risk of `predict` under the 0-1 loss; None for a surrogate loss under the objective "max"."""
+        """1 − the risk of `predict` under the 0-1 loss; None where the objective "max" has no η̂."""
         if self.solution.levels is None:
             return 1 - self.risk
-        return None if self.objective == "max" else 1 - self.solution.with_loss("zero-one").risk
+        return None if self.solution.conic else 1 - self.solution.with_loss("zero-one").risk
 
     @property
     def mesh_limit_differs(self) -> bool:
