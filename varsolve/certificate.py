@@ -6,7 +6,7 @@ pays at least the smaller of the two masses that arrive at each site. This is th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +21,16 @@ class Arcs(NamedTuple):
     share: np.ndarray
 
 
+class Plan(Protocol):
+    """How one block of rows moves its mass, as an engine proposes it."""
+
+    def deliver(self, rows: Rows) -> np.ndarray:
+        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
+
+    def parts(self, rows: Rows) -> tuple["RampPlan | None", Arcs]:
+        """Return the plan as a ramp, if it has one, and what to add to that on some arcs."""
+
+
 @dataclass(frozen=True, eq=False)
 class ArcPlan:
     """The share of its capacity that each arc of `rows.stored()` carries."""
@@ -28,13 +38,11 @@ class ArcPlan:
     used: np.ndarray
 
     def deliver(self, rows: Rows) -> np.ndarray:
-        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
         C = rows.stored().matrix
         flow = reweighted(C, C.data * np.clip(self.used, 0, 1))
         return _affordable(rows, flow @ np.ones(C.shape[1])) @ flow
 
     def parts(self, rows: Rows) -> tuple[None, Arcs]:
-        """Return the plan as no ramp, and a list of the arcs in use."""
         stored, k = rows.stored(), np.flatnonzero(self.used > 0)
         return None, Arcs(stored.row[k], stored.matrix.indices[k], stored.matrix.data[k] * np.minimum(self.used[k], 1))
 
@@ -47,12 +55,10 @@ class RampPlan:
     level: np.ndarray
 
     def deliver(self, rows: Rows) -> np.ndarray:
-        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
         offset, level = self.offset.astype(float), self.level.astype(float)
         return rows.received(offset, level, _affordable(rows, rows.sent(offset, level)[0]))[0]
 
     def parts(self, rows: Rows) -> tuple["RampPlan", Arcs]:
-        """Return the plan as a ramp, and no other arcs."""
         return self, Arcs(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))
 
     def shares(self, row: np.ndarray, site: np.ndarray) -> np.ndarray:
@@ -72,14 +78,12 @@ class PatchedPlan:
     limit: int
 
     def deliver(self, rows: Rows) -> np.ndarray:
-        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
         offset, level = self.base.offset.astype(float), self.base.level.astype(float)
         i, j, change = self.parts(rows)[1]
         mass = _affordable(rows, rows.sent(offset, level)[0] + np.bincount(i, change, len(offset)))
         return np.maximum(rows.received(offset, level, mass)[0] + np.bincount(j, mass[i] * change, len(level)), 0)
 
     def parts(self, rows: Rows) -> tuple[RampPlan, Arcs]:
-        """Return the plan as a ramp, and what to add to it on the arcs where they differ."""
         if np.bincount(self.order).max(initial=0) > 1:
             raise ValueError("a plan may patch each row only once")
         offset, level = self.base.offset.astype(float), self.base.level.astype(float)
@@ -87,9 +91,6 @@ class PatchedPlan:
         change = weight * (np.clip(self.used, 0, 1) - self.base.shares(i, j))
         k = np.flatnonzero(change)
         return self.base, Arcs(i[k], j[k].astype(np.int32), change[k])
-
-
-Plan = ArcPlan | RampPlan | PatchedPlan
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,12 +16,12 @@ _MAX_CHORD_ARCS = 1e9
 def minimise(task: Task, engine: Method) -> tuple[Answer, np.ndarray, Attack]:
     """Return the engine's answer, its values and its checked attack. A curved Ψ gains chords.
 
-    The values are the labels of the answer's best superlevel set, or under a surrogate loss its logit.
+    The values are the answer's labels, or those of its best superlevel set, or under a surrogate loss its logit.
     """
     problem = task.problem
     while True:
         answer, objective = engine.levels(task) if task.loss else engine(task), task.objective
-        values = answer.u if task.loss else best_superlevel_set(task.form, answer.u)[0]
+        values = answer.u if task.loss or answer.u.dtype == bool else best_superlevel_set(task.form, answer.u)[0]
         attack = answer.attack or certify(task.form, answer.plans, problem.n_sites)
         if not objective.psi.curved or task.risk(values) - task.bound(attack) <= task.tol:
             return answer, values, attack

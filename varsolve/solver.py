@@ -117,7 +117,7 @@ class Setup(Settings):
         values, sites = model.classifier(found)
         levels = task.levels(values, attack) if task.loss else None
         labels = levels.f > 0 if levels else values
-        u = labels.astype(float) if np.array_equal(answer.u, found) else answer.u
+        u = labels.astype(float) if answer.u is found or np.array_equal(answer.u, found) else answer.u
         return Outcome(model, sites, labels, u, answer.free, Bound.of(attack), answer.history, levels)
 
     def _scored(self, outcome: Outcome, started: float) -> Solution:

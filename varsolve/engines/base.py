@@ -91,7 +91,7 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A soft classifier or a logit, a plan for each block of the normal form, and the sites left free by the risk."""
+    """Labels, a soft classifier or a logit, a plan for each block of the normal form, and the sites left free."""
 
     u: np.ndarray
     plans: Sequence[Plan]

@@ -34,4 +34,4 @@ def minimum_cut(task: Task) -> Answer:
     if free.any():
         labels = network.cut(np.flatnonzero(task.problem.guess(labels, free)))[:n_sites]
     plans: list[Plan] = [ArcPlan(network.flow[span] / np.maximum(capacity[span], 1)) for span in spans]
-    return Answer(labels.astype(float), plans, free)
+    return Answer(labels, plans, free)
