@@ -66,9 +66,10 @@ def outcome(path, content, **options):
         return str(error)
 
 
-def test_a_table_gives_what_was_written(tmp_path):
+def test_a_table_gives_what_was_written(tmp_path, monkeypatch):
     refused = []
     for seed in range(ROUNDS):
+        monkeypatch.setattr("varsolve.tables.reading.SMALL", seed % 2 * 10**6)  # each parser in turn
         content, X, y, classes = written(random.Random(seed))
         if isinstance(problem := outcome(tmp_path / "table.csv", content, eps=1), str):
             refused.append((seed, problem))
@@ -81,11 +82,12 @@ def test_a_table_gives_what_was_written(tmp_path):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("kind", ["csv", "toml", "npz"])
-def test_damaged_bytes_give_a_problem_or_one_line(tmp_path, kind):
+def test_damaged_bytes_give_a_problem_or_one_line(tmp_path, monkeypatch, kind):
     refused = 0
     for seed in range(ROUNDS):
         rng = random.Random(seed)
         if kind == "csv":
+            monkeypatch.setattr("varsolve.tables.reading.SMALL", seed % 2 * 10**6)
             content = damaged(written(rng)[0][:400], rng)
         elif kind == "toml":
             content = damaged(rng.choice(list(named_problems().values())).read_bytes(), rng)

@@ -18,8 +18,10 @@ CLEAN = "x,z,y\n1.5,20,Adélie\n-2.25,1300,b\n3,4,b\n"
 LONG = "".join(f"{7 * k % 100};{'ab'[k % 2]}\n" for k in range(300))  # longer than the part that shows the layout
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["csv", "pandas"])
+def read(tmp_path, request, monkeypatch):
+    monkeypatch.setattr("varsolve.tables.reading.SMALL", 10**5 if request.param == "csv" else 0)
+
     def read(content, **options):
         (tmp_path / "mine.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         return vs.Problem.from_csv(tmp_path / "mine.csv", eps=1, **options)
@@ -62,6 +64,8 @@ def test_the_penguins_give_their_known_optimum_by_every_route(eps, lost):
         "Penguins, measured in 2008\n\n" + CLEAN,
         "Exported,2024,\n" + CLEAN,
         "# " + CLEAN,
+        "\r" + CLEAN,
+        '"x","z","y"\n"1",1.5,20,"Adélie"\n"2",-2.25,1300,"b"\n"5",3,4,"b"\n',
         "0,1,label\n" + CLEAN.partition("\n")[2],
         ",x,z,note,y\n0,1.5,20,,Adélie\n1,-2.25,1300,12 kg,b\n2,3,4,NA,b\n",
         'x,z,note,y\n1.5,20,"two\nlines",Adélie\n\n-2.25,1300,,b\n7,NA,,b\n3,4,,b\n8,9,,\n',
@@ -101,6 +105,9 @@ def test_labels(read, labels, classes, expected):
         ("", {}, "empty"),
         ("x,y\n", {}, "no rows of data"),
         (b"PK\x03\x04\x00\x00\x08\x00\xff\x81", {}, "not text"),
+        ("Survey, 2020;\n1,5\t0\n2,5\t1\n", {}, "--delimiter"),
+        ("Survey, 2020\n1,5;0\n2,5;1\n", {}, "--delimiter"),
+        ("x,y\n1,a\n1_5,b\n2,b\n", {}, "'1_5', not a number"),
         ("x y\n1 a\n2 b\n", {}, "--delimiter"),
         ("x;y\n1.234;a\n2.500;b\n", {}, "row 2, column 'x', holds '1.234', which may be 1.234 or 1234"),
         ('x,y\n"1,234",a\n"2,500",b\n', {}, "--decimal"),

@@ -88,8 +88,8 @@ def coordinates(values: Any, what: str) -> np.ndarray:
     """Return finite coordinates or distances. An array of real numbers is neither copied nor converted."""
     plain = type(values) is np.ndarray and values.dtype.kind in "biuf"
     array = values if plain else finite(values, what)
-    low, high = finite([array.min(initial=0), array.max(initial=0)], what)
-    if (largest := max(-low, high)) > MAX_LENGTH:
+    if not (largest := max(-float(array.min(initial=0)), float(array.max(initial=0)))) <= MAX_LENGTH:
+        finite(largest, what)
         raise LimitError(f"{what} reaches {largest:g}, past the limit of {MAX_LENGTH:g}; use larger units")
     return array
 

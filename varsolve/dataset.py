@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from varsolve.atoms import Atoms
 from varsolve.errors import InputError
 from varsolve.labels import GAP, OTHER, assign, encoded
 from varsolve.origin import Origin, is_table
-
-if TYPE_CHECKING:
-    from varsolve.tables.table import Table
+from varsolve.tables.table import Table
 
 _FEW_FEATURES = 32  # more than this without names are likely pixels, whose spreads may well differ
 
@@ -34,7 +32,7 @@ class Dataset:
     ) -> "Dataset":
         """Return the rows of two classes, from an array or a table. Without `both`, one of them may have none."""
         if is_table(X):
-            table = _table(X)
+            table = Table.of(X)
             y, weights = table.place(y), table.place(weights)
             y = len(table.columns) - 1 if y is None else y
             if features is not None:
@@ -54,7 +52,7 @@ class Dataset:
     def like(cls, origin: Origin, classes: tuple[Any, Any], X: Any, y: Any, weights: Any) -> "Dataset":
         """Return other rows with the columns, coordinates and classes of those that came from `origin`."""
         if is_table(X) and origin.features:
-            table = _table(X)
+            table = Table.of(X)
             y, weights = (
                 origin.find(table, [name])[0] if key is None and name else table.place(key)
                 for key, name in ((y, origin.label), (weights, origin.weight))
@@ -75,13 +73,14 @@ class Dataset:
         if not (standardize or (origin.dimension > 1 and (origin.features or origin.dimension <= _FEW_FEATURES))):
             return self
         share = self.weights / self.weights.sum()
-        offset = np.subtract(self.X, self.X[0], dtype=float)  # so that a constant column has a spread of exactly 0
-        mean = share @ offset
-        offset -= mean
-        spread = np.sqrt(share @ np.square(offset, out=offset))
+        # From the first row, so that a constant column has a spread of exactly 0; by columns, for long inner loops.
+        offset = np.subtract(self.X.T, self.X[:1].T, dtype=float, order="C")
+        mean = offset @ share
+        offset -= mean[:, None]
+        spread = np.sqrt(np.square(offset, out=offset) @ share)
         if standardize:
             origin = replace(origin, centre=self.X[0] + mean, scale=np.where(spread > 0, spread, 1.0))
-        return replace(self, origin=replace(origin, spread=spread))
+        return Dataset(self.X, self.labels, self.weights, self.classes, replace(origin, spread=spread))
 
     def split(self, fraction: float, seed: int) -> tuple["Dataset", "Dataset"]:
         """Return the rows to fit and the rows to test on, which are a random `fraction` of each class."""
@@ -106,13 +105,15 @@ class Dataset:
         return Atoms.merged(self.origin.standardised(self.X), (self.labels == [[0], [1]]) * self.weights)
 
     def _subset(self, rows: np.ndarray, origin: Origin) -> "Dataset":
-        kept = slice(None) if rows.all() else np.flatnonzero(rows)  # images are too large to copy in vain
+        kept = np.flatnonzero(rows)
         origin = replace(origin, rows=self.origin.rows[kept])
         return Dataset(self.X[kept], self.labels[kept], self.weights[kept], self.classes, origin)
 
     def _sifted(self) -> "Dataset":
         """Return only the rows that count, if `labels` also has `OTHER` and `GAP`, and note what became of the rest."""
-        counts, used = np.bincount(self.labels, minlength=GAP + 1), (self.labels < OTHER) & (self.weights > 0)
+        if (used := (self.labels < OTHER) & (self.weights > 0)).all():
+            return self
+        counts = np.bincount(self.labels, minlength=GAP + 1)
         if not counts[:OTHER].any():
             raise InputError("no row is left: every one has a gap in the chosen columns")
         origin = replace(
@@ -121,25 +122,20 @@ class Dataset:
             others=int(counts[OTHER]),
             weightless=int(counts[:OTHER].sum() - np.count_nonzero(used)),
         )
-        sample = self._subset(used, origin)
-        checks.total(sample.weights)
-        return sample
-
-
-def _table(X: Any) -> "Table":
-    from varsolve.tables.table import Table  # loads pandas
-
-    return Table.of(X)
+        checks.total(self.weights[used])
+        return self._subset(used, origin)
 
 
 def _weights(weights: Any, n: int) -> np.ndarray:
-    weights = np.ones(n) if weights is None else checks.masses(weights, "weights")
-    if weights.shape != (n,):
+    if weights is None:
+        return np.ones(n)
+    if (weights := checks.masses(weights, "weights")).shape != (n,):
         raise InputError(f"weights must have one entry for each of the {n} points, not shape {weights.shape}")
+    checks.total(weights)
     return weights
 
 
-def _from_table(table: "Table", features: list[int] | None, y: Any, weights: Any, classes: Any, both: bool) -> Dataset:
+def _from_table(table: Table, features: list[int] | None, y: Any, weights: Any, classes: Any, both: bool) -> Dataset:
     """Return the rows without gaps. `y` and `weights` are each a column's position from 0, or the values."""
     names, notes = table.names, list(table.notes)
     label, weight = (key if isinstance(key, int) else None for key in (y, weights))

@@ -86,7 +86,7 @@ def refuse_unused(options: dict[str, Any], keys: Collection[str], source: str) -
 
 
 def _read_table(path: Path, max_memory: float | None, dialect: dict[str, Any]) -> "Table":
-    from varsolve.tables.reading import read_table  # loads pandas
+    from varsolve.tables.reading import read_table  # loads CleverCSV
 
     return read_table(path, max_memory=max_memory, **dialect)
 

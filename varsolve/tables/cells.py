@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "missing", "?", "-", "--", "."})
-
+PLAIN_GAPS = ("", "NA")  # those that the parsers of whole columns know
 TRUTH = {"false": 0.0, "true": 1.0}
 
 _LABEL_GAPS = GAPS - {"", "none", "missing", "-", "--", "."}  # those are plausible classes
@@ -42,10 +42,9 @@ def is_number(text: str) -> bool:
 
 def proved_marks(texts: Iterable[str]) -> set[str]:
     """Return each decimal mark without which one of the texts would be no number. "1,234" proves neither."""
-    fits = {
-        (bool(_NUMBERS["."].fullmatch(text)), bool(_NUMBERS[","].fullmatch(text))) for text in map(str.strip, texts)
-    }
-    return {"." if point else "," for point, comma in fits if point != comma}
+    texts = [*map(str.strip, texts)]
+    spells = {mark: pattern.fullmatch for mark, pattern in _NUMBERS.items()}
+    return {mark for mark, other in (".,", ",.") if not all(map(spells[other], filter(spells[mark], texts)))}
 
 
 def folded(name: object) -> str:

@@ -1,16 +1,16 @@
 """Where the title, the header and the data are, among the first rows of a file."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from varsolve import checks
 from varsolve.errors import InputError
 from varsolve.tables import cells
+from varsolve.tables.source import Row
 
 HEAD = 100  # the rows that show the layout
-
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,15 @@ class Layout:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Layout":
-        """Return the layout of a file that begins with these rows."""
+    def of(cls, rows: list[Row], names_rows: bool) -> "Layout":
+        """Return the layout of a file that begins with these rows, of which the first cells may be R's row names."""
         filled = [row for row in rows if any(row)]
         if not filled:
             raise InputError("it is empty" if len(rows) < HEAD else f"its first {HEAD} rows are empty")
         lengths = Counter(len(row) for row in [row for row in filled if _has_number(row)] or filled)
         length = max(lengths, key=lambda length: (lengths[length], length))
-        numeric = _numeric([row for row in filled if len(row) == length])
+        columns = zip(*(row for row in filled if len(row) == length), strict=True)
+        numeric = [k for k, column in enumerate(columns) if _is_numeric(column)]
         top = _top(rows, length, numeric)
         if top is None:
             start = next(i for i, row in enumerate(rows) if _has_number(row) or (len(row) == length and any(row[1:])))
@@ -45,8 +46,9 @@ class Layout:
         if start == len(rows):
             raise InputError("it has no rows of data")
         body = [row for row in rows[start:] if len(row) == length and any(row)]
-        header = None if top is None else _names(rows[top], length, body)
-        width = max((k + 1 for row in [header or [], *body] for k, cell in enumerate(row) if cell), default=length)
+        header = None if top is None else _names(rows[top], length, body, names_rows)
+        used = (k for k in range(length, 0, -1) if any(row[k - 1] for row in ([header, *body] if header else body)))
+        width = next(used, length)
         titles = [i + 1 for i, row in enumerate(rows[: start if top is None else top]) if any(row)]
         notes = [f"Skipped as a title: row {checks.listed(titles)}."] if titles else []
         notes += ["The file has no header."] if header is None else []
@@ -57,22 +59,29 @@ class Layout:
     @property
     def row_length(self) -> float:
         """The characters in a typical row."""
-        return self.width + sum(len(cell) for row in self.body for cell in row) / max(len(self.body), 1)
+        return self.width + sum(map(len, map("".join, self.body))) / max(len(self.body), 1)
 
     def mark(self, delimiter: str) -> str | None:
         """Return the decimal mark, unless it is in doubt. Where semicolons are used, 1.234 is often a whole number."""
-        proved = cells.proved_marks({row[k] for row in self.body for k in self.numeric})
-        if len(proved) == 1:
+        texts = {row[k] for row in self.body for k in self.numeric}
+        if len(proved := cells.proved_marks(texts)) == 1:
             return proved.pop()
-        commas = any("," in row[k] for row in self.body for k in self.numeric)
-        return None if proved or commas or delimiter == ";" else "."
+        return None if proved or "," in "".join(texts) or delimiter == ";" else "."
+
+    def splits_numbers(self) -> bool:
+        """Whether the rows below the first all look like 1,5;0 split at its comma."""
+        rows = self.body[1:] or self.body
+        return bool(rows) and all(re.search(r"\d,\d+ *[;|\t]", ",".join(row[-2:])) for row in rows)
 
     def repeats(self, k: int) -> bool:
         """Whether a column has few distinct values."""
         return 2 * len({row[k] for row in self.body}) < len(self.body)
 
     def empty_rows(self, numbered: Iterable[tuple[int, Row]]) -> list[int]:
-        """Return the numbers of the empty rows among these, and refuse any other that does not fit the table."""
+        """Return the numbers of the empty rows among these, and refuse any other that does not fit the table.
+
+        In a table of one column, no row is empty: it is a gap.
+        """
         empty = []
         for number, row in numbered:
             if not any(row):
@@ -82,7 +91,7 @@ class Layout:
                     f"row {number} has {len(row)} cell{'s' * (len(row) > 1)}, but the table has {self.width} columns: "
                     f"{checks.shown(row)}; mend or remove it"
                 )
-        return empty
+        return empty if self.width > 1 else []
 
 
 def _has_number(row: Row) -> bool:
@@ -113,14 +122,17 @@ def _counts(numbers: Row) -> bool:
     return len(numbers) > 1 and numbers == [str(start + k) for k in range(len(numbers))]
 
 
-def _numeric(rows: list[Row]) -> list[int]:
-    """Return the columns in which, from their first number on, at least half of the cells that say anything are."""
-    numeric = []
-    for k, column in enumerate(zip(*rows, strict=True)):
-        numbers = [cells.is_number(cell) for cell in column if not cells.is_gap(cell)]
-        if any(numbers) and 2 * sum(numbers) >= len(numbers) - numbers.index(True):
-            numeric.append(k)
-    return numeric
+def _is_numeric(column: Sequence[str]) -> bool:
+    """Whether, from a column's first number on, at least half of the cells that say anything are numbers."""
+    numbers = words = 0
+    for left, cell in zip(range(len(column), 0, -1), column, strict=True):
+        if numbers >= words + left:
+            break
+        if cells.is_number(cell):
+            numbers += 1
+        elif numbers and not cells.is_gap(cell):
+            words += 1
+    return numbers >= max(words, 1)
 
 
 def _header_score(row: Row, length: int, numeric: list[int]) -> int:
@@ -136,8 +148,11 @@ def _header_score(row: Row, length: int, numeric: list[int]) -> int:
     return 0 if title else words + len(named)
 
 
-def _names(row: Row, length: int, body: list[Row]) -> Row:
-    """Return a name for each column, without the # that NumPy writes first."""
+def _names(row: Row, length: int, body: list[Row], names_rows: bool) -> Row:
+    """Return a name for each column, without the # that NumPy writes first. R writes none above its row names."""
+    if names_rows and len(row) == length - 1 and any(other[-1] for other in body):
+        firsts = {other[0] for other in body if other[0].isdecimal() or not cells.is_number(other[0])}
+        row = ["", *row] if len(firsts) == len(body) else row
     names = row[1:] if row[0] == "#" and len(row) > length else [row[0].removeprefix("# "), *row[1:]]
     if any(names[length:]) or any(any(row[len(names) :]) for row in body):
         example = checks.shown(next((row for row in body if any(row[len(names) :])), body[0]))

@@ -1,6 +1,7 @@
 """A table in memory: finding its columns, and reading them as numbers or labels."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +9,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from varsolve import checks
 from varsolve.errors import InputError
 from varsolve.tables import cells
 
+Column = Any  # an array of numbers or of text, or a pandas Series
 _ROW_NUMBER = re.compile(r"|#|(.*[ _.])?id|i(nde|d)x|(row|obs)[ _.]?(names?|num(ber)?|id)?|n[or]\.?|unnamed: \d+")
 
 
@@ -25,7 +26,7 @@ class Table:
     leave it open, if that is known. `notes` say what was assumed in reading.
     """
 
-    columns: list[pd.Series]
+    columns: list[Column]
     header: list[str] | None
     rows: np.ndarray
     typed: bool = False
@@ -37,6 +38,8 @@ class Table:
         """Return the table of a data frame, from pandas or another library. Its rows count from 0."""
         if isinstance(frame, Table):
             return frame
+        import pandas as pd
+
         if not len(frame.columns):
             raise InputError("the table has no columns")
         if isinstance(frame, pd.DataFrame):
@@ -75,7 +78,7 @@ class Table:
         if np.isscalar(given):
             return self.find(given)
         same = (k for k, column in enumerate(self.columns) if column.name == given.name and column.equals(given))
-        return next(same, given) if isinstance(given, pd.Series) else given
+        return next(same, given) if self.typed and isinstance(given, type(self.columns[0])) else given
 
     def features(self, candidates: Iterable[int], chosen: bool) -> tuple[list[int], list[str]]:
         """Return the candidates that hold measurements, and the names of the others, each with its reason.
@@ -98,11 +101,13 @@ class Table:
             if counts @ votes < 0:  # a few stray words among numbers are an error, which `numbers` reports
                 return "text"
         x = self.numbers([k])[:, 0]
+        if x[0] % 1 > 0:  # most features end here
+            return None
         x = x[~np.isnan(x)]
         if not len(x):
             return "empty"
         named = self.header is not None and _ROW_NUMBER.fullmatch(self.header[k].lower())
-        counting = not chosen and len(x) > 4 and x.max() == x.min() + len(x) - 1 and pd.Index(x).is_unique
+        counting = not chosen and len(x) > 4 and x.max() == x.min() + len(x) - 1 and len(np.unique(x)) == len(x)
         # R calls them X when it reads its own file again, and a subset of the rows then has gaps between them.
         renamed = (
             k == 0 and self.names[0] in ("X", "X.1", "...1") and not chosen and len(x) > 9 and np.diff(x).min() > 0
@@ -114,7 +119,9 @@ class Table:
         X = np.empty((len(positions), len(self.rows)))
         for x, k in zip(X, positions, strict=True):
             column = self.columns[k]
-            x[:] = column.to_numpy(float, na_value=np.nan) if _is_numeric(column) else self._parsed(k)
+            if not _is_numeric(column):
+                column = self._parsed(k)
+            x[:] = column if isinstance(column, np.ndarray) else column.to_numpy(float, na_value=np.nan)
             if (infinite := np.isinf(x)).any():
                 raise InputError(f"{self._cell(k, infinite)} is infinite")
         return X.T
@@ -139,21 +146,23 @@ class Table:
             parsed[code] = value
         return parsed[codes]
 
-    def labels(self, column: pd.Series, classes: Any) -> tuple[np.ndarray, list[Any], list[str]]:
+    def labels(self, column: Column, classes: Any) -> tuple[np.ndarray, list[Any], list[str]]:
         """Return a code for each row, the label of each code with None for a gap, and notes on how they were read."""
         try:
-            codes, values = pd.factorize(column)
+            codes, labels = _factorized(column)
         except TypeError:
             raise InputError("y must hold one label for each row") from None
-        labels, notes = values.tolist(), list[str]()
+        notes: list[str] = []
         if not self.typed:
             asked = [] if classes is None else list(map(str, np.ravel(classes)))
             labels, notes = cells.labels(list(map(str, labels)), asked, self.mark)
         labels = [int(label) if isinstance(label, float) and label.is_integer() else label for label in labels]
         return np.where(codes < 0, len(labels), codes), [*labels, None], notes
 
-    def aligned(self, values: Any, what: str) -> pd.Series:
-        """Return values that are given beside the table, one for each row, as a column."""
+    def aligned(self, values: Any, what: str) -> Column:
+        """Return values that are given beside a data frame, one for each row, as a column."""
+        import pandas as pd
+
         if np.shape(values) not in ((len(self.rows),), (len(self.rows), 1)):
             count = len(self.rows)
             raise InputError(f"{what} must have one entry for each of the {count} rows, not shape {np.shape(values)}")
@@ -168,28 +177,39 @@ class Table:
 
     def require_distinct(self, features: list[int], others: list[int]) -> None:
         """Refuse no features, a column that is chosen twice, and features that their names cannot tell apart."""
-        names, chosen = self.names, pd.Index(features + others)
+        names, chosen = self.names, features + others
         if not features:
             raise InputError("features must name at least one column")
-        if chosen.has_duplicates:
+        if twice := _repeated(chosen):
             raise InputError(
-                f"the column {names[chosen[chosen.duplicated()][0]]!r} is chosen twice among the features, the weight "
-                "and the label, which by default is the last column"
+                f"the column {names[twice[0]]!r} is chosen twice among the features, the weight and the label, which "
+                "by default is the last column"
             )
-        if (named := pd.Index([names[k] for k in chosen])).has_duplicates:
-            raise InputError(f"two columns are named {named[named.duplicated()][0]!r}; rename one")
+        if twice := _repeated(names[k] for k in chosen):
+            raise InputError(f"two columns are named {twice[0]!r}; rename one")
 
     def _cell(self, k: int, rows: np.ndarray) -> str:
         return f"row {self.rows[rows.argmax()]}, column {self.names[k]!r},"
 
 
-def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def _repeated(values: Iterable[Any]) -> list[Any]:
+    return [value for value, count in Counter(values).items() if count > 1]
+
+
+def _factorized(column: Column) -> tuple[np.ndarray, list[Any]]:
     """Return a code for each cell, or −1 for a gap, and the value of each code."""
+    if not isinstance(column, np.ndarray):
+        codes, values = column.factorize()
+        return codes, values.tolist()
+    known: dict[Any, int] = {}
+    return np.array([known.setdefault(cell, len(known)) if cell == cell else -1 for cell in column.tolist()]), [*known]
+
+
+def _distinct(column: Column) -> tuple[np.ndarray, list[Any]]:
     try:
-        codes, values = pd.factorize(column)
+        return _factorized(column)
     except TypeError:  # cells that hold lists
-        codes, values = pd.factorize(column.astype(str))
-    return codes, values.tolist()
+        return _factorized(column.astype(str))
 
 
 def _value(text: str, mark: str) -> float | None:
@@ -200,5 +220,5 @@ def _is_value(text: str) -> bool:
     return text.strip().lower() in cells.TRUTH or cells.is_number(text)
 
 
-def _is_numeric(column: pd.Series) -> bool:
+def _is_numeric(column: Column) -> bool:
     return column.dtype.kind in "biuf"
