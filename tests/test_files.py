@@ -184,11 +184,11 @@ def test_an_interrupted_save_leaves_the_earlier_files(tmp_path, monkeypatch):
     LAYOUTS["tree"]().save(tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
 
-    def interrupted(file, **arrays):
+    def interrupted(file, header):
         file.write(b"half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(np, "savez", interrupted)
+    monkeypatch.setattr(np.lib.format, "write_array_header_1_0", interrupted)
     with pytest.raises(KeyboardInterrupt):
         LAYOUTS["voronoi"]().save(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

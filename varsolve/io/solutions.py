@@ -1,10 +1,8 @@
 """Saved solutions. `docs/formats.md` describes the file."""
 
-import hashlib
 import json
 import math
 import operator
-import zipfile
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -14,7 +12,7 @@ import numpy as np
 
 from varsolve.attacks import FullAttack
 from varsolve.errors import InputError
-from varsolve.files import read_npz, replacing
+from varsolve.files import read_sealed, replacing, write_sealed
 from varsolve.geometry import Ball
 from varsolve.hypotheses import Classifier, as_hypothesis
 from varsolve.origin import Origin
@@ -40,10 +38,7 @@ def save_solution(solution: Solution, folder: Path) -> None:
     kind, summary = next(name for name, kind in KINDS.items() if type(layout) is kind), solution.summary()
     header = json.dumps({"summary": summary, "layout": kind, "history": solution.history})
     folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / "solution.npz") as file:
-        np.savez(file, format_version=FORMAT_VERSION, header=header, **arrays)
-        with zipfile.ZipFile(file, "a") as archive, archive.open("seal.npy", "w") as member:
-            np.save(member, _seal(archive))
+    write_sealed(folder / "solution.npz", {"format_version": FORMAT_VERSION, "header": header, **arrays})
     with replacing(folder / "summary.json") as file:
         file.write(json.dumps({"format_version": FORMAT_VERSION} | summary, indent=2).encode() + b"\n")
 
@@ -61,27 +56,20 @@ def _as_pixels(atoms: np.ndarray) -> dict[str, Any]:
     return {}
 
 
-def _seal(archive: zipfile.ZipFile) -> str:
-    """Return a hash of the other members' names and checksums, which cover their shapes, types and content."""
-    members = sorted((member.filename, member.CRC) for member in archive.infolist() if member.filename != "seal.npy")
-    return hashlib.sha256(json.dumps(members).encode()).hexdigest()
-
-
 def load_solution(dir: str | PathLike[str], hypothesis: Any = None, *, max_memory: float | None = None) -> Solution:
     """Read the solution that `Solution.save` wrote into a folder.
 
     The file holds a network's weights but no code, so that needs a module of the same layers as `hypothesis`.
     """
     path = Path(dir) / "solution.npz" if Path(dir).is_dir() else Path(dir)
-    stored = read_npz(path, max_memory)
+    stored, intact = read_sealed(path, max_memory)
     try:
         if (version := operator.index(stored["format_version"])) != FORMAT_VERSION:
             raise InputError(
                 f"{path} has format version {version}, but this varsolve reads {FORMAT_VERSION}; upgrade it"
             )
-        with zipfile.ZipFile(path) as archive:
-            if str(stored["seal"]) != _seal(archive):
-                raise ValueError("its arrays are not those that were saved")
+        if not intact:
+            raise ValueError("its arrays are not those that were saved")
         return _solution(stored, hypothesis)
     except InputError:
         raise
