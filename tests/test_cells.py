@@ -9,10 +9,11 @@ import pytest
 from oracles import cvar, least_cover, real_risk
 
 import varsolve as vs
-from varsolve.discretize import line
+from varsolve.discretize import discretize, exact
 from varsolve.geometry import overlap
 from varsolve.limits import machine_memory
 from varsolve.scoring import held_out
+from varsolve.solver import set_up
 
 
 def table(seed, n, d, digits=9):
@@ -146,15 +147,32 @@ def test_the_default_memory_is_the_containers(groups, files, tmp_path):
     assert machine_memory(tmp_path) == 5000 < machine_memory(tmp_path / "nowhere")
 
 
-@pytest.mark.parametrize("settings", [{}, {"p": 0.7, "objective": "original"}, {"psi": np.sqrt}, {"loss": "logistic"}])
-def test_intervals_give_the_optimum_that_cells_bracket(settings, monkeypatch, tmp_path):
-    rng = np.random.default_rng(5)
-    x, y = rng.normal(size=7), rng.integers(2, size=7)
-    problem = vs.Problem.from_points([*x, x[0], 9.0], [*y, 1 - y[0], 0], rng.random(9), eps=0.4)
-    exact = vs.solve(problem, **settings)
-    assert exact.mesh_error == 0 and exact.status == "optimal"
-    saved = vs.load_solution(exact.save(tmp_path))
-    assert held_out(problem, saved.decision_function, problem, **settings).risk == pytest.approx(exact.risk, abs=2e-3)
-    monkeypatch.setattr(line, "_MOST_ARCS", 0)
-    cells = vs.solve(problem, **settings)
-    assert cells.risk - cells.mesh_error - 2e-6 <= exact.risk <= cells.risk + 2e-6
+@pytest.mark.parametrize("d", [1, 2])
+@pytest.mark.parametrize("settings", [{}, {"p": 0.7, "objective": "original"}, {"psi": np.tanh}, {"loss": "logistic"}])
+def test_exact_parts_give_the_optimum_that_cells_bracket(settings, d, monkeypatch, tmp_path):
+    X, y, w = table(5, 7, d)
+    problem = vs.Problem.from_points([*X, X[0], X[0] + 9], [*y, 1 - y[0], 0], [*w, 0.3, 1], eps=0.4 * d)
+    parts = vs.solve(problem, **settings)
+    assert parts.mesh_error == 0 and parts.status == "optimal"
+    saved = vs.load_solution(parts.save(tmp_path))
+    measured = held_out(problem, saved.decision_function, problem, cells_per_eps=2e4 ** (1 / d) / 2, **settings)
+    assert measured.risk == pytest.approx(parts.risk, abs=2e-3)
+    monkeypatch.setitem(exact._ARCS, d, (0, 0, 0, 0))
+    cells = vs.solve(problem, tol=1e-4, **settings)
+    assert cells.mesh_error > 0 or d == 1
+    assert cells.risk - cells.mesh_error - 2e-6 <= parts.risk <= cells.risk + 2e-6
+
+
+@pytest.mark.parametrize(("digits", "eps", "shift"), [(9, 0.4, 0), (1, 0.25, 0), (1, 0.5, 1e3), (0, 1, 0), (0, 2.5, 0)])
+def test_faces_add_up_to_each_lens_though_circles_touch_or_meet_in_threes(digits, eps, shift):
+    X, y, w = table(1, 80, 2, digits)
+    problem = vs.Problem.from_points(X + shift, y, w, eps=eps)
+    discrete = discretize(problem, set_up(problem).request).problem
+    sites, (zero, one) = discrete.sites, discrete.rows
+    apart = (sites.atoms[zero.site, None] - sites.atoms[one.site]).reshape(-1, 2) / eps
+    assert (zero.matrix @ one.matrix.sign().T).toarray().ravel() == pytest.approx(overlap(apart, 2), abs=1e-11)
+    large = np.flatnonzero(zero.matrix.max(axis=0).toarray() > 1e-9)
+    large = large[large >= sites.first]
+    points, (low, high) = sites.points[large], sites.boxes(large)
+    holds = np.linalg.norm(sites.atoms[zero.site, None] - points, axis=-1) < eps
+    assert (holds == (zero.matrix[:, large] > 0).toarray()).all() and ((low < points) & (points < high)).all()

@@ -157,7 +157,8 @@ def test_bad_npz_files(tmp_path, arrays, cause):
 
 
 LAYOUTS = {
-    "tree": lambda: vs.solve(vs.load_problem("two_points")),
+    "faces": lambda: vs.solve(vs.load_problem("two_points")),
+    "tree": lambda: vs.solve(vs.load_problem("two_points"), cells_per_eps=8),
     "voronoi": lambda: vs.solve(vs.load_problem("two_points", norm="inf"), psi="adversarial"),
     "grid": lambda: vs.solve(vs.load_problem("gaussians"), mesh=20),
     "mixed": lambda: vs.solve(vs.load_problem("gaussians").with_points([[0.5, 0]], ["round"]), mesh=20),

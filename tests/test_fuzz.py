@@ -51,6 +51,8 @@ class Route:
     exact: bool = True  # whether it must close the gap
 
 
+CHEAP = {"discretize.refinement._CHEAP_ARCS": 3000}
+CELLS = CHEAP | {"discretize.exact._ARCS": dict.fromkeys([1, 2], (0, 0, 0, 0))}
 ROUTES = {
     "or-tools": Route((space, mesh, uniform_cells), settings={"method": vs.Cut(stored=True)}),
     "pseudoflow": Route((space, mesh, uniform_cells), settings={"method": vs.Cut(stored=True)}, thresholds=COMPILED),
@@ -66,11 +68,10 @@ ROUTES = {
     "cloud": Route((cloud,), support_only, LOSSES),
     "compiled cloud": Route((cloud,), support_only, LOSSES, thresholds=LOOPS | {"neighbours.search.SMALL": 0}),
     "all pairs": Route((cloud,), support_only, LOSSES, {"method": vs.Cut(stored=True)}),
-    "cells": Route((points,), thresholds={"discretize.refinement._CHEAP_ARCS": 3000}),
-    "merged cells": Route(
-        (points,), thresholds={"discretize.refinement._CHEAP_ARCS": 3000, "discretize.cells._MERGED_FROM": 0}
-    ),
-    "surrogate cells": Route((points,), losses=SURROGATES, thresholds={"discretize.refinement._CHEAP_ARCS": 3000}),
+    "parts": Route((points,), losses=LOSSES, thresholds=CHEAP),
+    "cells": Route((points,), thresholds=CELLS),
+    "merged cells": Route((points,), thresholds=CELLS | {"discretize.cells._MERGED_FROM": 0}),
+    "surrogate cells": Route((points,), losses=SURROGATES, thresholds=CELLS),
     "samples": Route((samples,), losses=LOSSES),
     "not concave": Route((*ALL, points, samples), not_concave, exact=False),
     "linear": Route((mesh, points), settings={"hypothesis": "linear"}, exact=False),

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from varsolve.atoms import Atoms
-from varsolve.discretize.base import Judged, Request
+from varsolve.discretize.balls import Balls
+from varsolve.discretize.base import Judged, Model, Request
 from varsolve.discretize.conflicts import on_conflicts
 from varsolve.engines.base import Method
 from varsolve.engines.cut import Cut
-from varsolve.geometry import Ball
+from varsolve.losses import Loss
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
 from varsolve.psi import Adversarial
@@ -35,10 +35,15 @@ class Capped(Judged):
         return replace(self, error=error, proved=proved, proof=proof, notes=self.notes + (note,) * bool(error > 1e-9))
 
 
-def adversarial_cap(atoms: Atoms, ball: Ball, request: Request) -> Capped:
+def worst_case(balls: Balls, loss: Loss | None) -> tuple[Model, Request]:
+    """Return the adversarial problem for open balls, and the request that it answers."""
+    request = replace(balls.request, objective=Objective(Adversarial(), modified=True), loss=loss, all_pairs=False)
+    return on_conflicts(balls.atoms, replace(balls.ball, closed=False), request), request
+
+
+def adversarial_cap(balls: Balls) -> Capped:
     """Return the adversarial optimum under the request's loss, as a model whose mesh error is yet to be set."""
-    request = replace(request, objective=Objective(Adversarial(), modified=True), all_pairs=False)
-    model = on_conflicts(atoms, replace(ball, closed=False), request)
+    model, request = worst_case(balls, balls.request.loss)
     task, known = request.task(model.problem), model.method(Cut())
     stored = (rows.stored() for rows in model.problem.rows)
     problem = replace(model.problem, rows=tuple(replace(rows, matrix=rows.matrix.sign()) for rows in stored))

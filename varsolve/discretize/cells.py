@@ -10,9 +10,9 @@ from varsolve.certificate import ArcPlan, Attack, certify
 from varsolve.discretize.balls import Balls
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.cap import adversarial_cap
+from varsolve.discretize.exact import on_parts
 from varsolve.discretize.forest import Forest
 from varsolve.discretize.leaves import Leaves
-from varsolve.discretize.line import on_line
 from varsolve.discretize.refinement import Refinement
 from varsolve.discretize.samples import on_samples
 from varsolve.geometry import Ball
@@ -60,11 +60,10 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
     balls = Balls(atoms, ball, kernel, request)
     if balls.d > 3:
         return on_samples(balls)
-    plain = balls.d == 1 and kernel.uniform and request.objective.psi.concave and not request.uniform
-    if plain and (exact := on_line(balls)):
+    if exact := on_parts(balls):
         return exact
     forest = plant(balls)  # first, since its refusal names the stricter limit
-    cap = adversarial_cap(atoms, ball, request) if _has_cap(balls) else None
+    cap = adversarial_cap(balls) if _has_cap(balls) else None
     if request.loss and not (request.uniform or (isinstance(request.loss, ConvexLoss) and request.loss.strict)):
         # This loss may see only {η̂ > ½}, but the solution is to hold all of η̂.
         forest.balls = Balls(atoms, ball, kernel, replace(request, loss=Logistic()))

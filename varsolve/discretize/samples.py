@@ -99,7 +99,7 @@ def on_samples(balls: Balls, seed: int = 0) -> OnSamples:
     pairs, thin = _thin_overlaps(balls, pairs, overlap, holds, max(draws.max(), _FEWEST))
     shares = sparse.hstack([density @ sparse.diags_array(volume), thin], "csr")
 
-    scale = balls.scale(shares, np.arange(balls.n), complete=True)
+    scale = balls.scale(shares.sum(axis=1), np.arange(balls.n), complete=True)
     shares = sparse.csr_array(sparse.diags_array(scale) @ shares)
     sites = Samples(*balls.layout, samples, pairs, bell[0], bell[1:], *[np.zeros(0, np.intp)] * 6)
     note = (

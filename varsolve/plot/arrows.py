@@ -10,7 +10,7 @@ from varsolve import geometry
 from varsolve.attacks import FullAttack, placing
 from varsolve.plot.marks import COLOURS, FEW, Key
 from varsolve.plot.scene import Scene
-from varsolve.sites import Tree, Voronoi
+from varsolve.sites import Faces, Tree, Voronoi
 
 _MOST = 120  # arrows from the atoms of a class
 _LATTICE = 22  # arrows from cells, along the window's longer side
@@ -35,7 +35,7 @@ def arrows(attack: FullAttack, label: int, points: np.ndarray) -> Arrows:
     assert attack.ball is not None
     tail = layout.boxes(points[row])[0]
     low, high = layout.boxes(site)
-    if isinstance(layout, Tree):  # the box of a cut part is that of its whole cell
+    if isinstance(layout, Tree | Faces):  # whose boxes may be far larger than their sites
         low = high = layout.points[site]
     head = placing.near(tail, low, high, attack.ball)
     if isinstance(layout, Voronoi) or not len(row):

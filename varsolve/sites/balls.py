@@ -45,9 +45,13 @@ class InBalls(Sites):
     def dimension(self) -> int:
         return self.atoms.shape[1]
 
+    @property
+    def _uncontested(self) -> np.ndarray:
+        return np.concatenate([self.atoms, self.atoms[[self.label.argmin(), self.label.argmax()]]])
+
     @cached_property
     def points(self) -> np.ndarray:
-        return np.r_[self.atoms, self.atoms[[self.label.argmin(), self.label.argmax()]], self._points]
+        return np.concatenate([self._uncontested, self._points])
 
     def boxes(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lo, hi = (self.atoms[np.minimum(index, len(self.atoms) - 1)] for _ in range(2))
@@ -59,6 +63,12 @@ class InBalls(Sites):
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self.atoms)
+
+    def _holders(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pairs of an atom and a point of X that lies in its open ball."""
+        tree = KDTree(X, balanced_tree=False)
+        near = self._tree.sparse_distance_matrix(tree, self.eps, self.norm, output_type="ndarray")
+        return near["i"][near["v"] < self.eps], near["j"][near["v"] < self.eps]
 
     def locate(self, X: np.ndarray) -> np.ndarray:
         distance, result = self._tree.query(X, p=self.norm)

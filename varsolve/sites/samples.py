@@ -57,8 +57,7 @@ class Samples(InBalls):
         return np.where(sample >= 0, self.first + sample, voted)
 
     def _voted(self, X: np.ndarray) -> np.ndarray:
-        near = self._tree.sparse_distance_matrix(KDTree(X), self.eps, self.norm, output_type="ndarray")
-        atom, point = near["i"][near["v"] < self.eps], near["j"][near["v"] < self.eps]
+        atom, point = self._holders(X)
         z = (X[point] - self.atoms[atom]) / self.eps
         density = np.exp(np.minimum(z @ self.tilt - self.sharpness * np.square(z).sum(axis=1), 600))
         K = sparse.csr_array((density, (atom, point)), (len(self.atoms), len(X)))

@@ -19,7 +19,7 @@ from varsolve.neighbours import close_pairs
 from varsolve.objective import Discrete, Objective
 from varsolve.psi import Adversarial, EssSup
 from varsolve.rows import Rows, SparseRows
-from varsolve.sites import Grid, Intervals, Numbered, Tree
+from varsolve.sites import Faces, Grid, Intervals, Numbered, Tree
 
 SLACK = 1e-6  # λ
 _ARCS = 2e6  # beyond this, a mesh's second cut is confined to the sites that the attack leaves most in doubt
@@ -39,7 +39,7 @@ class Minimisers:
             self.owner[sites.shape.prod() :] = sites.cell(sites.atoms)
         self.problem = (
             _seeing_atoms(problem, sites.atoms, ball, limits)
-            if isinstance(sites, Tree | Intervals) and ball
+            if isinstance(sites, Tree | Intervals | Faces) and ball
             else problem
         )
         self.limits, self.labels = limits, labels[self.owner]
