@@ -13,6 +13,7 @@ from varsolve.discretize import discretize, exact
 from varsolve.geometry import overlap
 from varsolve.limits import machine_memory
 from varsolve.scoring import held_out
+from varsolve.sites import Tree
 from varsolve.solver import set_up
 
 
@@ -150,8 +151,8 @@ def test_the_default_memory_is_the_containers(groups, files, tmp_path):
 @pytest.mark.parametrize("d", [1, 2])
 @pytest.mark.parametrize("settings", [{}, {"p": 0.7, "objective": "original"}, {"psi": np.tanh}, {"loss": "logistic"}])
 def test_exact_parts_give_the_optimum_that_cells_bracket(settings, d, monkeypatch, tmp_path):
-    X, y, w = table(5, 7, d)
-    problem = vs.Problem.from_points([*X, X[0], X[0] + 9], [*y, 1 - y[0], 0], [*w, 0.3, 1], eps=0.4 * d)
+    X, y, w = table(5, 9, d)
+    problem = vs.Problem.from_points([*X, X[0], X[0] + 9], [*y, 1 - y[0], 0], [*w, 0.3, 1], eps=0.45)
     parts = vs.solve(problem, **settings)
     assert parts.mesh_error == 0 and parts.status == "optimal"
     saved = vs.load_solution(parts.save(tmp_path))
@@ -159,7 +160,7 @@ def test_exact_parts_give_the_optimum_that_cells_bracket(settings, d, monkeypatc
     assert measured.risk == pytest.approx(parts.risk, abs=2e-3)
     monkeypatch.setitem(exact._ARCS, d, (0, 0, 0, 0))
     cells = vs.solve(problem, tol=1e-4, **settings)
-    assert cells.mesh_error > 0 or d == 1
+    assert isinstance(cells.layout, Tree)
     assert cells.risk - cells.mesh_error - 2e-6 <= parts.risk <= cells.risk + 2e-6
 
 

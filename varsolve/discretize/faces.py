@@ -15,7 +15,7 @@ from varsolve.sites import Faces
 
 NOISE = 1e-14  # the share of a disc that is lost in rounding
 _OPENING = 1e-11  # the most by which the edge of a face may fail to close, over ε
-_SAMPLE = 256  # atoms whose neighbours foretell the size
+_ARCS_PER_PAIR = 4  # the cost of two circles that cross
 _QUARTERS = np.linspace(-np.pi, np.pi, 5)  # circles are cut here too, so that the ends of segments span a face's box
 
 
@@ -29,12 +29,10 @@ class _Stretches(NamedTuple):
 
 def faces(balls: Balls, most: float) -> tuple[sparse.csr_array, Faces] | None:
     """Return each disc's share of the contested faces; or None, if those are about `most` or more, or are blurred."""
-    X, eps = balls.points, balls.ball.eps
-    tree = KDTree(X, balanced_tree=False)
-    if balls.n**3 > most and _expected_arcs(balls, tree) > most:
+    if not (crossings := _crossings(balls, most)):
         return None
-    z = X[:, 0] + 1j * X[:, 1]
-    stretches, rivalled = _stretches(balls, z, tree.query_pairs(2 * eps, output_type="ndarray"))
+    z, eps, rivalled = balls.points[:, 0] + 1j * balls.points[:, 1], balls.ball.eps, crossings[2]
+    stretches = _stretches(z, eps, *crossings)
     code = np.random.default_rng(0).integers(2**64, size=balls.n, dtype=np.uint64).view(np.int64) * rivalled
     order = _by_circle_and_angle(stretches)
     angle, circle = stretches.angle.take(order), stretches.circle.take(order, mode="wrap")
@@ -62,26 +60,34 @@ def faces(balls: Balls, most: float) -> tuple[sparse.csr_array, Faces] | None:
     low, high = _bounds(face, centre + eps * tail, len(key))
     chief = np.sort(chief[share > NOISE])
     kept, normal = face[chief], _direction(start[chief] + turn[chief] / 2)
-    depth = 1.5 * np.pi * share[kept] / np.bincount(face, length)[kept]  # half the width of a thin lens
+    depth = np.pi * share[kept] / np.bincount(face, length)[kept]  # the area over the perimeter
     rim, inward = centre[chief] + eps * normal, -eps * np.copysign(depth, turn[chief]) * normal
     sites = Faces(*balls.layout, code, key[kept], low[kept], high[kept], _plane(rim), _plane(inward))
     return _shares(balls, stretches, order, side[chief], share[kept]), sites
 
 
-def _expected_arcs(balls: Balls, tree: KDTree) -> float:
-    """Return about how many shares there will be: a circle that k others cross adds k faces, each in k/4 discs."""
-    sample = balls.points[:: 1 + balls.n // _SAMPLE]
-    return balls.n * np.square(tree.query_ball_point(sample, 2 * balls.ball.eps, return_length=True)).mean() / 4
+def _crossings(balls: Balls, most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Return the pairs of circles that cross, among those that meet the other class, and the mask of those.
 
-
-def _stretches(balls: Balls, z: np.ndarray, pairs: np.ndarray) -> tuple[_Stretches, np.ndarray]:
-    """Return the stretches of the circles that meet one of the other class, and the mask of those."""
-    (i, j), (zero, one) = pairs.T.astype(np.int32), balls.mass > 0
+    Return None if they would make more than about `most` shares.
+    """
+    X, width, (zero, one) = balls.points, 2 * balls.ball.eps, balls.mass > 0
+    if _ARCS_PER_PAIR * balls.n**2 / 2 > most:  # so first foretell the pairs, from the atoms in squares of that width
+        crowd = np.unique(np.floor(X / width) @ [1, np.pi], return_counts=True)[1]
+        if _ARCS_PER_PAIR * np.pi / 2 * (crowd @ (crowd - 1)) > most:
+            return None
+    i, j = KDTree(X, balanced_tree=False).query_pairs(width, output_type="ndarray").T.astype(np.int32)
     opposed, rivalled = (zero[i] & one[j]) | (one[i] & zero[j]), zero & one
     rivalled[i[opposed]] = rivalled[j[opposed]] = True
-    i, j = np.compress(rivalled[i] & rivalled[j], [i, j], axis=1)
+    pairs = np.compress(rivalled[i] & rivalled[j], [i, j], axis=1)
+    crossed = np.bincount(pairs.ravel())  # a circle that k others cross adds k faces, each in about k/4 discs
+    return (pairs[0], pairs[1], rivalled) if crossed @ crossed / 4 <= most else None
+
+
+def _stretches(z: np.ndarray, eps: float, i: np.ndarray, j: np.ndarray, rivalled: np.ndarray) -> _Stretches:
+    """Return the stretches of the `rivalled` circles around the points z, of which i[k] and j[k] cross."""
     shift, own = z.take(j) - z.take(i), np.flatnonzero(rivalled).astype(np.int32)
-    half, middle = np.arccos(np.minimum(abs(shift) / (2 * balls.ball.eps), 1)), np.angle(shift)
+    half, middle = np.arccos(np.minimum(abs(shift) / (2 * eps), 1)), np.angle(shift)
     angle = np.stack([middle - half, middle + half])
     angle = np.concatenate([angle, angle - np.copysign(np.pi, middle)], axis=1)  # the same, as the other circle sees it
     circle, disc = np.concatenate([i, j]), np.concatenate([j, i])
@@ -89,7 +95,7 @@ def _stretches(balls: Balls, z: np.ndarray, pairs: np.ndarray) -> tuple[_Stretch
     rest = angle[:, past] - np.copysign(2 * np.pi, angle[0, past])
     quarters = np.stack([_QUARTERS[:-1], _QUARTERS[1:]]).repeat(len(own), axis=1)
     circle, disc = (np.concatenate([x, x[past], own, own, own, own]) for x in (circle, disc))
-    return _Stretches(circle, disc, np.concatenate([angle, rest, quarters], axis=1).clip(-np.pi, np.pi)), rivalled
+    return _Stretches(circle, disc, np.concatenate([angle, rest, quarters], axis=1).clip(-np.pi, np.pi))
 
 
 def _by_circle_and_angle(stretches: _Stretches) -> np.ndarray:

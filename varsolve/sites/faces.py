@@ -28,11 +28,11 @@ class Faces(InBalls):
 
     @cached_property
     def _points(self) -> np.ndarray:
-        points, missed = self.rim.copy(), np.arange(len(self.key))
+        points, missed = (self.low + self.high) / 2, np.arange(len(self.key))
         for halving in range(_HALVINGS):
-            points[missed] = self.rim[missed] + self.inward[missed] / 2**halving
             if not len(missed := missed[self._contested(points[missed]) != self.first + missed]):
                 break
+            points[missed] = self.rim[missed] + self.inward[missed] / 2**halving
         return points
 
     def nearest(self, among: np.ndarray, to: np.ndarray) -> np.ndarray:
