@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from varsolve.rows import Rows, reweighted
+from varsolve.rows import Rows
 
 
 class Arcs(NamedTuple):
@@ -33,18 +33,24 @@ class Plan(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ArcPlan:
-    """The share of its capacity that each arc of `rows.stored()` carries."""
+    """The share of its capacity that each arc of `rows.stored()` carries, or each of those numbered `arc`."""
 
     used: np.ndarray
+    arc: np.ndarray | None = None
 
     def deliver(self, rows: Rows) -> np.ndarray:
-        C = rows.stored().matrix
-        flow = reweighted(C, C.data * np.clip(self.used, 0, 1))
-        return _affordable(rows, flow @ np.ones(C.shape[1])) @ flow
+        row, site, share = self.parts(rows)[1]
+        mass = _affordable(rows, np.bincount(row, share, len(rows.mass)))
+        return np.bincount(site, mass[row] * share, rows.stored().matrix.shape[1])
 
     def parts(self, rows: Rows) -> tuple[None, Arcs]:
-        stored, k = rows.stored(), np.flatnonzero(self.used > 0)
-        return None, Arcs(stored.row[k], stored.matrix.indices[k], stored.matrix.data[k] * np.minimum(self.used[k], 1))
+        C, (k,) = rows.stored().matrix, (self.used > 0).nonzero()
+        arc = k if self.arc is None else self.arc[k]
+        if (arc[1:] <= arc[:-1]).any():
+            raise ValueError("a plan must list its arcs in order, and each only once")
+        ends = arc.searchsorted(C.indptr)
+        row = np.arange(len(rows.mass), dtype=np.int32).repeat(ends[1:] - ends[:-1])
+        return None, Arcs(row, C.indices[arc], C.data[arc] * np.minimum(self.used[k], 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -128,9 +128,14 @@ class SparseRows(Rows):
         )
 
     @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of weights in each row."""
+        return self.matrix.indptr[1:] - self.matrix.indptr[:-1]
+
+    @cached_property
     def row(self) -> np.ndarray:
         """The row of each stored weight."""
-        return np.repeat(np.arange(len(self.mass), dtype=np.int32), np.diff(self.matrix.indptr))
+        return np.arange(len(self.mass), dtype=np.int32).repeat(self.counts)
 
     @cached_property
     def _turned(self) -> sparse.csc_array:
@@ -158,7 +163,7 @@ class SparseRows(Rows):
         K, n = self.matrix, len(self.site)
         C = reweighted(K, capacity(K.data, p))
         if own:
-            at_home = np.flatnonzero(C.indices == self.site.astype(C.indices.dtype).repeat(np.diff(C.indptr)))
+            at_home = (C.indices == self.site.astype(C.indices.dtype).repeat(self.counts)).nonzero()[0]
             C.data[at_home] = 1
             if len(at_home) < n:
                 C = C.maximum(sparse.csr_array((np.ones(n), self.site, np.arange(n + 1)), K.shape))

@@ -1,6 +1,7 @@
-"""The normal form as a minimum cut with every arc stored. The source side is class 1.
+"""The normal form as a minimum cut with every arc stored.
 
-Class 1 has arcs source → row (mass) and row → site (mass·C); class 0 has site → row (mass·C) and row → sink (mass).
+One class has arcs source → row (mass) and row → site (mass·C), and the source side is its region. The other has
+site → row (mass·C) and row → sink (mass). The lighter class is the source, since less is then left to send back.
 """
 
 import numpy as np
@@ -12,26 +13,45 @@ from varsolve.engines.network import FlowNetwork
 _UNIT = 2.0**60  # the total mass is 1, and OR-tools counts in 64-bit integers
 
 
-def minimum_cut(task: Task) -> Answer:
-    """Return an exact minimiser; among several, the one that the problem's guess leads to."""
-    form, n_sites = task.stored_form(), task.problem.n_sites
-    source, sink = n_sites, n_sites + 1
-    # Each block lists its arcs to the sites, then those to the terminal.
-    tail, head, capacity = (np.empty(sum(rows.arcs + len(rows.mass) for rows in form), dtype) for dtype in "iiq")
-    spans, start, size = [], 0, n_sites + 2
-    for rows in form:
-        middle, nodes = start + rows.arcs, np.arange(size, size + len(rows.mass), dtype=np.int32)
-        (inner, outer), end, counts = (tail, head)[:: rows.sign], middle + len(nodes), np.diff(rows.matrix.indptr)
-        inner[start:middle], inner[middle:end] = nodes.repeat(counts), source if rows.label else sink
-        outer[start:middle], outer[middle:end] = rows.matrix.indices, nodes
-        capacity[middle:end] = mass = _UNIT * rows.mass
-        np.multiply(mass.repeat(counts), rows.matrix.data, out=capacity[start:middle], casting="unsafe")
-        spans.append(slice(start, middle))
-        start, size = end, size + len(nodes)
+class StoredCut:
+    """A maximum flow through the normal form of a task. The first nodes are the sites."""
 
-    network = FlowNetwork((tail, head, capacity), source, sink, size)
-    free, labels = network.free[:n_sites], network.source_side[:n_sites]
-    if free.any():
-        labels = network.cut(np.flatnonzero(task.problem.guess(labels, free)))[:n_sites]
-    plans: list[Plan] = [ArcPlan(network.flow[span] / np.maximum(capacity[span], 1)) for span in spans]
-    return Answer(labels, plans, free)
+    def __init__(self, task: Task) -> None:
+        self.task, form, n = task, task.stored_form(), task.problem.n_sites
+        self.sender = int(sum(rows.sign * rows.mass.sum() for rows in form) <= 0)
+        # Each block lists its arcs to the sites, then those to the terminal.
+        tail, head, capacity = (np.empty(sum(rows.arcs + len(rows.mass) for rows in form), dtype) for dtype in "iiq")
+        self.arcs, self.spans, start, size = (tail, head, capacity), [], 0, n + 2
+        for rows in form:
+            sends, nodes = rows.label == self.sender, np.arange(size, size + len(rows.mass), dtype=np.int32)
+            (inner, outer), middle = (tail, head) if sends else (head, tail), start + rows.arcs
+            end = middle + len(nodes)
+            inner[start:middle], inner[middle:end] = nodes.repeat(rows.counts), n if sends else n + 1
+            outer[start:middle], outer[middle:end] = rows.matrix.indices, nodes
+            capacity[middle:end] = mass = _UNIT * rows.mass
+            np.multiply(mass.repeat(rows.counts), rows.matrix.data, out=capacity[start:middle], casting="unsafe")
+            self.spans.append((start, middle))
+            start, size = end, size + len(nodes)
+        self.network = FlowNetwork(self.arcs, n, n + 1, size)
+
+    def plans(self) -> list[Plan]:
+        """Return an optimal attack. A row that receives too much is cut down by the certificate, at no loss."""
+        flow = self.network.preflow()
+        (number,) = (flow > 0).nonzero()
+        used = flow[number] / self.arcs[2][number]
+        found = zip(self.spans, number.searchsorted(self.spans), strict=True)
+        return [ArcPlan(used[low:high], number[low:high] - start) for (start, _), (low, high) in found]
+
+    def answer(self) -> Answer:
+        """Return an exact minimiser; among several, the one that the problem's guess leads to."""
+        problem, network = self.task.problem, self.network
+        free, side = network.free[: problem.n_sites], network.source_side[: problem.n_sites]
+        if free.any():
+            guess = problem.guess(side == self.sender, free)
+            side = network.cut((guess == self.sender).nonzero()[0])[: problem.n_sites]
+        return Answer(side == self.sender, self.plans(), free)
+
+
+def minimum_cut(task: Task) -> Answer:
+    """Return the `StoredCut.answer` of a task."""
+    return StoredCut(task).answer()

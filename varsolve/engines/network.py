@@ -25,7 +25,18 @@ class FlowNetwork:
             from varsolve.engines.pseudoflow import Pseudoflow
 
             self._solved = Pseudoflow(arcs, source, sink, size)
-        self.flow = self._solved.flow
+
+    @cached_property
+    def flow(self) -> np.ndarray:
+        """The flow on each arc."""
+        return self._solved.flow()
+
+    def preflow(self) -> np.ndarray:
+        """Return what each arc that is not at a terminal carries.
+
+        This is quicker than `flow`, since a node on the source side may receive more than it sends.
+        """
+        return self._solved.preflow()
 
     @cached_property
     def source_side(self) -> np.ndarray:
@@ -51,11 +62,15 @@ class _PushRelabel:
 
     def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int) -> None:
         self.arcs, self.source, self.size, self.solver = arcs, source, size, SimpleMaxFlow()
+        self.numbers = self.solver.add_arcs_with_capacity(*arcs)
         self.solver.add_arc_with_capacity(source, sink, 0)  # it knows only the nodes that have an arc
-        numbers = self.solver.add_arcs_with_capacity(*arcs)
         if (status := self.solver.solve(source, sink)) != self.solver.OPTIMAL:
             raise RuntimeError(f"the max-flow solver stopped with status {status}")
-        self.flow = self.solver.flows(numbers)
+
+    def flow(self) -> np.ndarray:
+        return self.solver.flows(self.numbers)
+
+    preflow = flow
 
     def from_source(self) -> np.ndarray:
         return self._mask(self.solver.get_source_side_min_cut())
@@ -64,7 +79,7 @@ class _PushRelabel:
         inside = np.flatnonzero(within.take(self.arcs[0]) & within.take(self.arcs[1]))
         if not len(inside):
             return self._mask(nodes)
-        tail, head, capacity, flow = (x[inside] for x in (*self.arcs, self.flow))
+        (tail, head, capacity), flow = (x[inside] for x in self.arcs), self.solver.flows(self.numbers[inside])
         forward, backward = flow < capacity, flow > 0
         starts = np.concatenate([tail[forward], head[backward], np.full(len(nodes), self.source)])
         ends = np.concatenate([head[forward], tail[backward], nodes])

@@ -31,19 +31,29 @@ class Residual(NamedTuple):
 
 
 class Pseudoflow:
-    """A maximum `flow`, and its residual graph."""
+    """The residual graph of a maximum pseudoflow. `stuck` are the nodes that its excess can reach."""
 
     def __init__(self, arcs: tuple[Array, ...], source: int, sink: int, size: int) -> None:
-        tail, head, capacity = (np.asarray(x, dtype) for x, dtype in zip(arcs, "iiq", strict=True))
+        self.arcs = tuple(np.asarray(x, dtype) for x, dtype in zip(arcs, "iiq", strict=True))
         self.source, self.sink = source, sink
-        self.graph, supply = _build(tail, head, capacity, source, sink, size)
-        self.excess = _route(self.graph, _match(self.graph, supply.copy()))
-        # The cut is now known. What could not cross it goes back to where it came from, which makes this a flow.
+        # NumPy asks for huge pages, and numba does not. A spare arc without room stands for those left out.
+        count = len(arcs[0])
+        self.graph = Residual(np.zeros(size + 1, np.int64), *(np.zeros(2 * count + 1, dtype) for dtype in "IIq"))
+        self.back = np.full(count, 2 * count, np.uint32)
+        self.supply = _build(*self.arcs, source, sink, self.graph, self.back)
+        self.excess = _route(self.graph, _match(self.graph, self.supply.copy()))
         self.stuck = _reached(self.graph, np.flatnonzero(self.excess > 0))
-        supply = np.maximum(supply, 0) * self.stuck
+
+    def preflow(self) -> Array:
+        """Return what each inner arc carries, and 0 for the others."""
+        return self.graph.room[self.back]
+
+    def flow(self) -> Array:
+        """Return the flow on every arc, once what could not cross the cut has gone back to where it came from."""
+        supply = np.maximum(self.supply, 0) * self.stuck
         unsent = _route(self.graph, np.maximum(self.excess, 0) - supply, self.stuck) + supply
         self.excess = np.where(self.excess < 0, self.excess, unsent)
-        self.flow = _flows(tail, head, capacity, source, sink, self.graph, self.excess.copy())
+        return _with_terminals(*self.arcs, self.source, self.sink, self.excess.copy(), self.preflow())
 
     def from_source(self) -> Array:
         """Return the nodes that a residual path reaches from the source."""
@@ -76,28 +86,29 @@ def _route(graph: Residual, excess: Array, within: Array | None = None) -> Array
 
 
 @_loop
-def _build(tail: Array, head: Array, capacity: Array, source: int, sink: int, n: int) -> tuple[Residual, Array]:
-    """Return the graph of the inner arcs, and each node's capacity from the source less that to the sink."""
-    first, supply = np.zeros(n + 1, np.int64), np.zeros(n, np.int64)
+def _build(tail: Array, head: Array, capacity: Array, source: int, sink: int, graph: Residual, back: Array) -> Array:
+    """Write the inner arcs to `graph`, and where each one's reverse is to `back`. Return each node's net supply."""
+    first, to, mate, room = graph
+    supply = np.zeros(len(first) - 1, np.int64)
     for a in range(len(tail)):
         if tail[a] == source:
             supply[head[a]] += capacity[a]
         elif head[a] == sink:
             supply[tail[a]] -= capacity[a]
         elif capacity[a] > 0:
-            first[tail[a] + 1] += 1
-            first[head[a] + 1] += 1
-    first = np.cumsum(first)
-    place, to, mate = first[:n].copy(), np.empty(first[n], np.uint32), np.empty(first[n], np.uint32)
-    room = np.empty(first[n], np.int64)
+            first[uint64(tail[a] + 1)] += 1
+            first[uint64(head[a] + 1)] += 1
+    for v in range(len(supply)):
+        first[v + 1] += first[v]
+    place = first.copy()
     for a in range(len(tail)):
         u, v = uint64(tail[a]), uint64(head[a])
         if tail[a] != source and head[a] != sink and capacity[a] > 0:
             i, j = uint64(place[u]), uint64(place[v])
             place[u], place[v] = i + 1, j + 1
             to[i], mate[i], room[i] = v, j, capacity[a]
-            to[j], mate[j], room[j] = u, i, 0
-    return Residual(first, to, mate, room), supply
+            to[j], mate[j], back[a] = u, i, j
+    return supply
 
 
 @_loop
@@ -125,20 +136,16 @@ def _match(graph: Residual, excess: Array) -> Array:
 
 
 @_loop
-def _flows(tail: Array, head: Array, capacity: Array, source: int, sink: int, graph: Residual, excess: Array) -> Array:
-    """Return the flow on each arc given to `_build`. Overwrites `excess`."""
-    flow, place = np.zeros(len(tail), np.int64), graph.first.copy()
+def _with_terminals(
+    tail: Array, head: Array, capacity: Array, source: int, sink: int, excess: Array, flow: Array
+) -> Array:
+    """Return `flow` with the arcs at the source and the sink, which are full but for `excess`. Overwrites both."""
     for a in range(len(tail)):
-        u, v = tail[a], head[a]
-        if u == source or v == sink:
-            node, sign = (v, 1) if u == source else (u, -1)
+        if tail[a] == source or head[a] == sink:
+            node, sign = (head[a], 1) if tail[a] == source else (tail[a], -1)
             unused = min(max(sign * excess[node], 0), capacity[a])
             excess[node] -= sign * unused
             flow[a] = capacity[a] - unused
-        elif capacity[a] > 0:
-            flow[a] = capacity[a] - graph.room[place[u]]
-            place[u] += 1
-            place[v] += 1
     return flow
 
 
@@ -151,8 +158,9 @@ def _search(graph: Residual, starts: Array, within: Array, backward: bool) -> Ar
     for v in starts:
         if distance[v] == n:
             distance[v], queue[size], size = 0, v, size + 1
+    most = size + ((distance == n) & within & (first[1:] > first[:-1])).sum()
     for k in range(n):
-        if k == size:
+        if size in (k, most):
             break
         v = queue[k]
         for a in range(uint64(first[v]), uint64(first[v + 1])):
@@ -227,7 +235,7 @@ def _find(
             links[v, _SCAN] = links[v, _CHILD]
             if not cut_off:
                 for a in range(uint64(current[v]), uint64(first[v + 1])):
-                    if label[head[a]] == level - 1 and room[a] > 0:
+                    if (label[head[a]] == level - 1) & (room[a] > 0):  # one branch, seldom taken
                         current[v] = a
                         return v, work
             work += first[v + 1] - first[v]
