@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-_BLOCK = 2**16  # coordinates that are handled at once, so that they stay in the cache
+from varsolve.blocks import CACHE, slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,24 +30,22 @@ class Atoms:
         >>> atoms.points.ravel(), atoms.index
         (array([1., 2.]), array([ 1,  0,  1, -1]))
         """
-        key, rows = _key(points), np.flatnonzero(mass.any(axis=0))
-        rows = rows[np.argsort(key[rows])]
-        new = np.ones(len(rows), bool)
-        new[1:] = np.diff(key[rows]) != 0
-        if not new.all():  # only rows that share their key need comparing
-            tied = np.flatnonzero(~new | np.r_[~new[1:], False])
-            rank = _ranks(_copied(points, rows[tied]))
-            order = np.lexsort((rank, key[rows[tied]]))
-            rows[tied] = rows[tied[order]]
-            new[tied[1:]] = np.diff(rank[order]) != 0
-        index, atom = np.full(len(points), -1), np.cumsum(new) - 1
-        index[rows] = atom
-        return cls(_copied(points, rows[new]), np.stack([np.bincount(atom, w[rows]) for w in mass]), index, mass)
-
-
-def _blocks(points: np.ndarray, count: int) -> list[slice]:
-    step = max(_BLOCK // points.shape[1], 1)
-    return [slice(first, first + step) for first in range(0, count, step)]
+        key, index = _key(points), np.full(len(points), -1)
+        rows = key.argsort()
+        if not (heavy := (mass[0] > 0) | (mass[1] > 0)).all():
+            rows = rows[heavy[rows]]
+        key, new = key.take(rows), np.ones(len(rows), bool)
+        new[1:] = key[1:] != key[:-1]
+        if new.all():
+            index[rows] = np.arange(len(rows))
+            return cls(_copied(points, rows), mass.take(rows, axis=1).astype(float, copy=False), index, mass)
+        tied = np.flatnonzero(~new | np.append(~new[1:], False))  # only rows that share their key need comparing
+        rank = _ranks(_copied(points, rows[tied]))
+        order = np.lexsort((rank, key[tied]))
+        rows[tied] = rows[tied[order]]
+        new[tied[1:]] = np.diff(rank[order]) != 0
+        index[rows] = atom = new.cumsum() - 1
+        return cls(_copied(points, rows[new]), np.array([np.bincount(atom, w[rows]) for w in mass]), index, mass)
 
 
 def _key(points: np.ndarray) -> np.ndarray:
@@ -56,8 +54,8 @@ def _key(points: np.ndarray) -> np.ndarray:
         return points[:, 0].astype(float)
     # Not a matrix product, whose rounding may depend on where a row is.
     weights, key = np.sin(np.arange(1, points.shape[1] + 1) ** 2), np.empty(len(points))
-    for block in _blocks(points, len(points)):
-        key[block] = np.multiply(points[block], weights, order="C").sum(axis=1)
+    for block in slices(len(points), 2 * CACHE / points.shape[1]):
+        np.einsum("ij,j->i", np.ascontiguousarray(points[block], float), weights, out=key[block])
     return key
 
 
@@ -70,7 +68,7 @@ def _ranks(points: np.ndarray) -> np.ndarray:
 
 def _copied(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     result = np.empty((len(rows), points.shape[1]))
-    for block in _blocks(points, len(rows)):
+    for block in slices(len(rows), 2 * CACHE / points.shape[1]):
         part = points.take(rows[block], axis=0) if points.flags.c_contiguous else points[rows[block]]
         np.add(part, 0.0, out=result[block])  # which turns -0.0 into 0.0
     return result

@@ -1,7 +1,7 @@
 """Atoms with their conflicts: the optimal levels, the discrete problem and the classifier."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,16 +9,17 @@ from scipy import sparse
 
 from varsolve import checks
 from varsolve.atoms import Atoms
+from varsolve.blocks import slices
 from varsolve.clouds.flows import Flows
 from varsolve.clouds.levels import BallLevels, cover, nested_covers
 from varsolve.geometry import Ball
 from varsolve.limits import Limits
 from varsolve.losses import log_odds
 from varsolve.neighbours import Budget, Graph, Pairs, Subset, find_pairs, greatest_distance, least_distance
-from varsolve.neighbours.base import BLOCK, slices
+from varsolve.neighbours.base import BLOCK
 from varsolve.neighbours.search import local_order
 from varsolve.objective import Discrete
-from varsolve.rows import SparseRows
+from varsolve.rows import SparseRows, reweighted
 from varsolve.sites import Voronoi
 
 _PER_ROW = 128  # conflicts in a first try on a dense graph
@@ -32,9 +33,7 @@ class _Reaching(SparseRows):
     def capacities(self, share: float, p: float, own: bool) -> SparseRows:
         if p:
             return super().capacities(share, p, own)
-        K = self.matrix
-        pattern = sparse.csr_array((np.ones(K.nnz), K.indices, K.indptr), K.shape)
-        return SparseRows(self.label, share * self.mass, self.site, pattern)
+        return SparseRows(self.label, share * self.mass, self.site, reweighted(self.matrix, np.ones(self.arcs)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +58,8 @@ class Cloud:
         order = local_order(atoms.points)
         zeros, ones = (Subset(atoms.points, order.compress((w > 0).take(order))) for w in atoms.mass)
         fixed = 2 * atoms.points.nbytes + _BYTES_PER_ATOM * len(atoms.points)
-        budget = Budget(limits, fixed=fixed, eps=max(ball.eps for ball in balls))
-        budget = replace(budget, each=as_sites * budget.each or _BYTES_PER_CONFLICT)
+        each = as_sites * Budget.each or _BYTES_PER_CONFLICT
+        budget = Budget(limits, each, fixed, max(ball.eps for ball in balls))
         near = find_pairs(zeros, ones, [*balls, *map(_doubled, balls)], budget)
         return cls(atoms, np.concatenate([zeros.rows, ones.rows]), len(zeros), balls[0].norm, near)
 
@@ -69,19 +68,16 @@ class Cloud:
         return self.near.within(_doubled(ball))
 
     @cached_property
-    def label(self) -> np.ndarray:
-        """Whether each node is of class 1."""
-        return np.arange(len(self.atom)) >= self.split
-
-    @cached_property
     def weight(self) -> np.ndarray:
         """Each node's mass, on the user's scale."""
-        return self.atoms.mass.take(self.atom + len(self.atoms.points) * self.label)
+        return np.concatenate(
+            [w.take(atoms) for w, atoms in zip(self.atoms.mass, self._halves(self.atom), strict=True)]
+        )
 
     @cached_property
     def distances(self) -> tuple[float, float]:
         """The least and the greatest distance between the classes."""
-        zeros, ones = (Subset(self.atoms.points, rows) for rows in np.split(self.atom, [self.split]))
+        zeros, ones = (Subset(self.atoms.points, rows) for rows in self._halves(self.atom))
         rank, among = self.near.rank, None
         if len(rank):  # the nearest pair is in the smallest ball that holds any
             among = np.flatnonzero(np.diff(self.near.within(self.near.balls[rank.min()]).indptr))
@@ -108,69 +104,100 @@ class Cloud:
         dense = 2 * len(graph) > self.split * columns and columns > 8 * _PER_ROW
         # Where most pairs conflict, the optimum for a few of them tends to respect the rest, and is then theirs too.
         for some in [graph.thinned(_PER_ROW), graph] if dense else [graph]:
-            level, pairs, share = (nested_covers if nested else cover)(Flows.on(some, columns), self.weight, self.label)
-            if (self.best_reply(graph, level, 0) <= level[: self.split]).all():
+            level, pairs, share = (nested_covers if nested else cover)(Flows.on(some, columns), self.weight)
+            if graph.descends(*self._halves(level)):
                 break
         else:
             raise RuntimeError("the levels of two conflicting points cross")
-        idle = self._witnesses(graph, level, pairs)
-        return BallLevels(level, np.concatenate([pairs, idle], axis=1), np.concatenate([share, 0 * idle], axis=1))
+        if (idle := self._witnesses(graph, level, pairs)) is not None:
+            pairs, share = np.concatenate([pairs, idle], axis=1), np.concatenate([share, 0 * idle], axis=1)
+        return BallLevels(level, pairs, share)
 
     def problem(self, pairs: np.ndarray, sites: Voronoi) -> Discrete:
         """Return the problem whose sites are the atoms, then the midpoints of these pairs of nodes, shape (2, m)."""
         n, m = len(self.atoms.points), pairs.shape[1]
-        mass, blocks = self.weight / checks.total(self.weight), []
+        mass, blocks, midpoints = self.weight / checks.total(self.weight), [], np.arange(n, n + m)
         for label, nodes in enumerate([slice(0, self.split), slice(self.split, len(mass))]):
             if size := len(own := self.atom[nodes]):
                 row = np.concatenate([np.arange(size), pairs[label] - nodes.start])
-                site = np.concatenate([own, np.arange(n, n + m)])
-                K = sparse.csr_array((1 / np.bincount(row)[row], (row, site)), (size, n + m))
+                count, indptr, arcs = np.bincount(row), np.zeros(size + 1, np.int32), row << 32
+                arcs |= np.concatenate([own, midpoints])
+                arcs.sort()  # by row and then by site, which is in the lower half
+                count.cumsum(out=indptr[1:])
+                K = sparse.csr_array(((1 / count).take(arcs >> 32), arcs.astype(np.int32), indptr), (size, n + m))
+                K.has_canonical_format = True
                 blocks.append(_Reaching(label, mass[nodes], own, K))
         return Discrete(tuple(blocks), n + m, sites)
 
-    def best_reply(self, graph: Graph, level: np.ndarray, label: int) -> np.ndarray:
-        """Return the best level for each node of one class that its neighbours' levels leave it."""
-        if not label:
-            return graph.row_maxima(level[self.split :])
-        return -graph.column_maxima(-level[: self.split], len(level) - self.split)
+    def best_replies(self, blocks: Iterable[tuple[np.ndarray, np.ndarray]], level: np.ndarray) -> np.ndarray:
+        """Return the best level for each node that those of its neighbours, in these blocks of pairs, leave it."""
+        best = self._unopposed.copy()
+        (floor, ceiling), (zeros, ones) = self._halves(best), self._halves(level)
+        for i, j in blocks:
+            np.maximum.at(floor, i, ones.take(j))
+            np.minimum.at(ceiling, j, zeros.take(i))
+        return best
 
     def classifier(self, ball: Ball, level: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, Voronoi]:
         """Return the log-odds on the atoms and the midpoints of the pairs, and those sites as a classifier.
 
         Each level, unless it is the best possible for its node, must be shared by both ends of one of the pairs.
         """
-        n, values = len(self.atoms.points), np.unique(level)
-        logit, covering = np.empty(n + pairs.shape[1]), self.near.within(ball)
-        zeros, ones = np.split(self.atom, [self.split])
+        n, (zeros, ones) = len(self.atoms.points), self._halves(self.atom)
+        logit, ends = np.empty(n + pairs.shape[1]), level.take(pairs)
         # An atom is a site of its own, and does as well as the other class's balls around it allow.
-        logit[ones] = ceiling = self.best_reply(covering, level, 1)
-        logit[zeros] = self.best_reply(covering, level, 0)
-        if len(both := np.flatnonzero(self.atoms.mass[0, ones])):
+        floor, ceiling = self._halves(self.best_replies(self.near.blocks(ball), level))
+        logit[ones], logit[zeros], logit[n:] = ceiling, floor, ends[0]
+        if len(level) > n:  # some atoms have both classes
+            both = self.atoms.mass[0].take(ones).nonzero()[0]
             own = log_odds(*self.atoms.mass[:, ones[both]])
             logit[ones[both]] = np.minimum(np.maximum(own, logit[ones[both]]), ceiling[both])
-        node_rank, rank = np.searchsorted(values, level), np.repeat([[len(values)], [-1]], n, axis=1)
-        rank[0, zeros], rank[1, ones] = np.split(node_rank, [self.split])
-        sites = Voronoi(self.atoms.points, self.atom[pairs], np.empty(len(values), np.intp), self.norm, rank)
-        logit[n:], tight = level[pairs[0]], level[pairs[0]] == level[pairs[1]]
-        sites.anchors[node_rank[pairs[0][tight]]] = n + np.flatnonzero(tight)
+
+        values, node_rank = _ranked(level)
+        rank, anchors, tight = np.empty((2, n), node_rank.dtype), np.empty(len(values), np.intp), ends[0] == ends[1]
+        rank[0], rank[1] = len(values), -1
+        rank[0][zeros], rank[1][ones] = self._halves(node_rank)
+        anchors[node_rank.take(pairs[0].compress(tight))] = n + tight.nonzero()[0]
         for end, infinity in (0, -np.inf), (-1, np.inf):
             if values[end] == infinity:
-                sites.anchors[end] = np.argmax(logit[:n] == infinity)
-        loose = n + np.flatnonzero(~tight)
+                anchors[end] = (logit[:n] == infinity).argmax()
+        sites = Voronoi(self.atoms.points, self.atom.take(pairs), anchors, self.norm, rank)
+        loose = n + (~tight).nonzero()[0]
         for part in slices(len(loose), 16 * BLOCK / sites.dimension):
             logit[loose[part]] = logit[sites.locate(sites.boxes(loose[part])[0])]
         return logit, sites
 
-    def _witnesses(self, graph: Graph, level: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _unopposed(self) -> np.ndarray:
+        """The level of each node if it had no conflicts."""
+        level = np.full(len(self.atom), np.inf)
+        level[: self.split] = -np.inf
+        return level
+
+    def _halves(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return values[: self.split], values[self.split :]
+
+    def _witnesses(self, graph: Graph, level: np.ndarray, pairs: np.ndarray) -> np.ndarray | None:
         """Return a conflict on its own level for each node that suffers a loss, but is too light to carry any flow."""
-        wanted, rival = level != np.where(self.label, np.inf, -np.inf), np.full(len(level), -1)
-        wanted[pairs] = False
-        for i, j in graph.blocks() if wanted.any() else ():
+        wanted = level != self._unopposed
+        wanted[pairs.ravel()] = False
+        if not len(nodes := wanted.nonzero()[0]):
+            return None
+        rival = np.full(len(level), -1)
+        for i, j in graph.blocks():
             tight = np.flatnonzero(level[i] == level[j + self.split])
             rival[i[tight]], rival[j[tight] + self.split] = j[tight] + self.split, i[tight]
-        nodes = np.flatnonzero(wanted)
         return np.sort([nodes, rival[nodes]], axis=0)
 
 
+def _ranked(level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct levels, and the place of each level among them."""
+    low, high = level.min(), level.max()
+    if low < high and ((top := level == high) | (level == low)).all():  # as under the 0-1 loss
+        return np.array([low, high]), top.view(np.int8)
+    values = np.unique(level)
+    return values, values.searchsorted(level)
+
+
 def _doubled(ball: Ball) -> Ball:
-    return replace(ball, eps=2 * ball.eps)
+    return Ball(2 * ball.eps, ball.norm, ball.closed)

@@ -7,8 +7,6 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from varsolve.engines.network import FlowNetwork
 from varsolve.neighbours import Graph
@@ -27,6 +25,10 @@ class Flow(NamedTuple):
 class Flows(ABC):
     """A graph that can be cut into groups, each with a flow of its own."""
 
+    def __init__(self, graph: Graph, columns: int) -> None:
+        self.rows = len(graph.indptr) - 1
+        self.size = self.rows + columns
+
     @staticmethod
     def on(graph: Graph, columns: int) -> "Flows":
         """Return the kind that is faster on this graph."""
@@ -34,7 +36,7 @@ class Flows(ABC):
 
     @abstractmethod
     def parts(self) -> np.ndarray:
-        """Return a group for each node, such that no edge joins two groups."""
+        """Return a group for each node, such that no edge joins two groups. Nodes without edges are in group −1."""
 
     @abstractmethod
     def prune(self, group: np.ndarray) -> None:
@@ -44,50 +46,59 @@ class Flows(ABC):
     def maximum(self, capacity: np.ndarray, supplier: int) -> Flow:
         """Return a maximum flow out of the class `supplier`, for positive int64 capacities."""
 
+    def _class(self, label: int) -> np.ndarray:
+        """Return which nodes are of this class."""
+        mask = np.full(self.size, not label)
+        mask[self.rows :] = label
+        return mask
+
 
 class Stored(Flows):
     """By the max-flow library, which needs no compiler."""
 
     def __init__(self, graph: Graph, columns: int) -> None:
-        self.rows = len(graph.indptr) - 1
-        self.size, self.pairs = self.rows + columns, np.stack(graph.ends()) + np.array([[0], [self.rows]])
+        super().__init__(graph, columns)
+        self.pairs = np.array(graph.ends(), np.int32)
+        self.pairs[1] += self.rows
 
     def parts(self) -> np.ndarray:
-        joined = sparse.csr_array((np.ones(self.pairs.shape[1]), tuple(self.pairs)), (self.size, self.size))
-        return connected_components(joined, directed=False)[1]
+        return (np.bincount(self.pairs.ravel(), minlength=self.size) > 0) - 1
 
     def prune(self, group: np.ndarray) -> None:
-        first, second = group[self.pairs]
-        self.pairs = self.pairs[:, (first == second) & (first >= 0)]
+        first, second = group.take(self.pairs)
+        self.pairs = self.pairs.compress((first == second) & (first >= 0), axis=1)
 
     def maximum(self, capacity: np.ndarray, supplier: int) -> Flow:
-        side = (np.arange(self.size) >= self.rows) == supplier
-        if not (m := self.pairs.shape[1]):
-            return Flow(self.pairs, np.zeros(0, np.int64), side)
-        nodes, ends = np.unique(self.pairs.ravel(), return_inverse=True)
-        n, supplies, ends = len(nodes), side[nodes], ends.reshape(2, m)
-        tail = np.concatenate([ends[supplier], np.where(supplies, n, np.arange(n))])
-        head = np.concatenate([ends[1 - supplier], np.where(supplies, np.arange(n), n + 1)])
+        n, m, side = self.size, self.pairs.shape[1], self._class(supplier)
+        nodes = np.bincount(self.pairs.ravel()).nonzero()[0]
+        # The arcs run against the flow, so that one search from the source finds all that the suppliers' side lacks.
+        supplies = side.take(nodes)
+        tail = np.concatenate([self.pairs[1 - supplier], np.where(supplies, nodes, n)], dtype=np.int32)
+        head = np.concatenate([self.pairs[supplier], np.where(supplies, n + 1, nodes)], dtype=np.int32)
         # The library must not overflow where it adds up the flow from the source, so the groups share its range.
-        network = FlowNetwork((tail, head, np.concatenate([np.full(m, 2**62), capacity[nodes]])), n, n + 1, n + 2)
-        side[nodes] = (network.source_side | network.free)[:n]
-        used = np.flatnonzero(network.flow[:m])
-        return Flow(self.pairs[:, used], network.flow[used], side)
+        network = FlowNetwork((tail, head, np.concatenate([np.full(m, 2**62), capacity.take(nodes)])), n, n + 1, n + 2)
+        side[nodes] = ~network.source_side.take(nodes)
+        used = network.flow[:m].nonzero()[0]
+        return Flow(self.pairs.take(used, axis=1).astype(np.intp), network.flow.take(used), side)
 
 
 class Compiled(Flows):
-    """By push–relabel, which stores 8 bytes for each pair, and flows only where they are not 0."""
+    """By a push–relabel of its own, which stores 8 bytes for each pair, and flows only where they are not 0.
+
+    `FlowNetwork` holds a capacity and a flow for every arc, and builds its graph anew for each cut. It takes 3 to 8
+    times as long on points in the plane, and over 20 times on images with a tenth of their pairs in conflict.
+    """
 
     def __init__(self, graph: Graph, columns: int) -> None:
         from varsolve.clouds import loops
 
-        self.rows = len(graph.indptr) - 1
+        super().__init__(graph, columns)
         self.adjacent = np.empty(2 * len(graph), np.uint32)  # NumPy asks for huge pages, which numba does not
         self.start = loops.both_ways(graph.indptr, graph.indices, columns, self.adjacent)
         self.end = self.start[1:].copy()
 
     def parts(self) -> np.ndarray:
-        return np.where(self.end > self.start[:-1], 2, np.arange(len(self.end)) >= self.rows)
+        return (self.end > self.start[:-1]) - 1
 
     def prune(self, group: np.ndarray) -> None:
         from varsolve.clouds import loops
@@ -97,19 +108,20 @@ class Compiled(Flows):
     def maximum(self, capacity: np.ndarray, supplier: int) -> Flow:
         from varsolve.clouds import loops
 
-        graph, n, degree = (self.start, self.end, self.adjacent), len(self.end), self.end - self.start[:-1]
-        supplies = (np.arange(n) >= self.rows) == supplier
-        left, height, head = capacity.copy(), supplies.astype(np.int32), np.full(n + 1, -1, np.int32)
-        entries, active = np.zeros((0, 4), np.int64), np.flatnonzero(supplies & (degree > 0)).astype(np.uint32)
-        work = int(degree.sum()) // 2 + 4 * n  # between two searches, about as much as one costs
+        graph, n, degree = (self.start, self.end, self.adjacent), self.size, self.end - self.start[:-1]
+        supplies, left, head = self._class(supplier), capacity.copy(), np.full(n + 1, -1, np.int32)
+        height, active = supplies.astype(np.int32), (supplies & (degree > 0)).nonzero()[0].astype(np.uint32)
+        entries, amount = np.zeros((0, 4), np.int32), np.zeros(0, np.int64)
+        work = int(degree.sum()) // 2 + 8 * len(active) + 2 * n  # between two searches, about as much as one costs
         while True:
             if head[-1] < 0:
-                head[-1], spare = len(entries), np.zeros((max(len(entries), len(active)) + 1, 4), np.int64)
-                spare[:-1, loops.NEXT], spare[-1, loops.NEXT] = len(entries) + np.arange(1, len(spare)), -1
-                entries = np.concatenate([entries, spare])
-            loops.push(*graph, active, left, entries, head, height, work)
-            active = np.sort(loops.measure(*graph, supplies, left, entries, height))  # which the cache likes
-            if not len(active):
+                head[-1], size = len(amount), max(2 * len(amount), 2 * len(active), 1)
+                entries.resize((size, 4), refcheck=False)
+                amount.resize(size, refcheck=False)
+                entries[head[-1] : -1, loops.NEXT], entries[-1, loops.NEXT] = np.arange(head[-1] + 1, size), -1
+            loops.push(*graph, left, entries, amount, head, height, active, work // max(len(active), 1))
+            if not len(active := loops.measure(*graph, supplies, left, entries, amount, height)):
                 break
-        entries = entries[np.flatnonzero(entries[:, loops.AMOUNT])].T
-        return Flow(entries[:2][:: 1 - 2 * supplier], entries[loops.AMOUNT], height == loops.CUT_OFF)
+        used = (amount > 0).nonzero()[0]
+        pairs = entries.take(used, axis=0).T[:2][:: 1 - 2 * supplier]
+        return Flow(pairs.astype(np.intp, order="C"), amount.take(used), height == loops.CUT_OFF)

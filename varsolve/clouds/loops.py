@@ -1,19 +1,24 @@
 """The compiled loops of push–relabel on a bipartite graph whose edges have no capacity.
 
 Node v has the neighbours `adjacent[start[v]:end[v]]`, and `left[v]` to send if it is a supplier, or else to receive.
-An edge that carries flow has a row of `entries`. Those of a receiver form a list from `head[v]`. The last item of
-`head` starts the list of unused rows. `height` never exceeds the number of residual arcs to a receiver that has room.
+An edge that carries flow has a row of `entries` and an `amount`. Those of a receiver form a list from `head[v]`. The
+last item of `head` starts the list of unused rows. `height` never exceeds the number of residual arcs to a receiver
+that has room.
 """
 
 import numpy as np
 from numba import njit
 
-SUPPLIER, RECEIVER, AMOUNT, NEXT = range(4)  # the columns of `entries`
+Array = np.ndarray
+_step = njit(cache=True, forceinline=True, _nrt=False)  # no allocation, so no reference counts
+
+SUPPLIER, RECEIVER, NEXT, SIBLING = range(4)  # the columns of `entries`; only `measure` lists a supplier's, by SIBLING
 CUT_OFF = 2**30  # the height of a node that can reach no room
+_RISE = 12  # a supplier that has risen by more is likely to be cut off, and waits for the next search
 
 
 @njit(cache=True)
-def both_ways(indptr: np.ndarray, indices: np.ndarray, columns: int, adjacent: np.ndarray) -> np.ndarray:
+def both_ways(indptr: Array, indices: Array, columns: int, adjacent: Array) -> Array:
     """Fill `adjacent` and return `start`, for the nodes of a CSR matrix: its rows, then its columns."""
     rows = len(indptr) - 1
     start = np.zeros(rows + columns + 2, np.int64)
@@ -32,7 +37,7 @@ def both_ways(indptr: np.ndarray, indices: np.ndarray, columns: int, adjacent: n
 
 
 @njit(cache=True)
-def prune(start: np.ndarray, end: np.ndarray, adjacent: np.ndarray, group: np.ndarray) -> None:
+def prune(start: Array, end: Array, adjacent: Array, group: Array) -> None:
     """Drop the edges between different groups, and those in group −1. Overwrites `end` and `adjacent`."""
     for v in range(len(end)):
         kept, own = np.uint64(start[v]), group[v]
@@ -46,26 +51,26 @@ def prune(start: np.ndarray, end: np.ndarray, adjacent: np.ndarray, group: np.nd
 
 @njit(cache=True)
 def measure(
-    start: np.ndarray,
-    end: np.ndarray,
-    adjacent: np.ndarray,
-    supplies: np.ndarray,
-    left: np.ndarray,
-    entries: np.ndarray,
-    height: np.ndarray,
-) -> np.ndarray:
-    """Make `height` exact by a breadth-first search, and return the suppliers that can still send."""
+    start: Array,
+    end: Array,
+    adjacent: Array,
+    supplies: Array,
+    left: Array,
+    entries: Array,
+    amount: Array,
+    height: Array,
+) -> Array:
+    """Make `height` exact by a breadth-first search, and return the suppliers that can still send, in order."""
     n = len(left)
-    first, following = np.full(n, -1, np.int32), np.empty(len(entries), np.int32)  # each supplier's entries
+    first, queue, size, unseen = np.full(n, -1, np.int32), np.empty(n + 1, np.uint32), 0, 0
     for e in range(len(entries)):
-        if entries[e, AMOUNT]:
-            following[e], first[entries[e, SUPPLIER]] = first[entries[e, SUPPLIER]], e
-    queue, active, size, count, unseen = np.empty(n + 1, np.uint32), np.empty(n, np.uint32), 0, 0, 0
+        if amount[e]:
+            entries[e, SIBLING], first[entries[e, SUPPLIER]] = first[entries[e, SUPPLIER]], e
     for v in range(n):
-        room = not supplies[v] and left[v] > 0
-        height[v], queue[size] = 0 if room else CUT_OFF, v
-        size += room and end[v] > start[v]
-        unseen += supplies[v] and end[v] > start[v]
+        room, joined = ~supplies[v] & (left[v] > 0), end[v] > start[v]
+        height[v], queue[size] = CUT_OFF * ~room, v
+        size += room & joined
+        unseen += supplies[v] & joined
     done = 0
     while done < size and unseen:
         i = queue[done]
@@ -73,20 +78,38 @@ def measure(
         for k in range(np.uint64(start[i]), np.uint64(end[i])):
             j = adjacent[k]
             if height[j] == CUT_OFF:
-                height[j], active[count] = height[i] + 1, j
-                count += left[j] > 0
+                height[j], e = height[i] + 1, first[j]
                 unseen -= 1
-                e = first[j]
                 while e >= 0:
-                    if height[entries[e, RECEIVER]] == CUT_OFF:
-                        height[entries[e, RECEIVER]], queue[size] = height[j] + 1, entries[e, RECEIVER]
-                        size += 1
-                    e = following[e]
-    return active[:count]
+                    receiver = queue[size] = np.uint32(entries[e, RECEIVER])
+                    size += height[receiver] == CUT_OFF
+                    height[receiver], e = min(height[receiver], height[j] + 1), entries[e, SIBLING]
+    size = 0
+    for v in range(n):
+        queue[size] = v
+        size += supplies[v] & (left[v] > 0) & (height[v] < CUT_OFF)
+    return queue[:size]
 
 
-@njit(cache=True, inline="always")
-def _receive(i: int, j: int, left: np.ndarray, entries: np.ndarray, head: np.ndarray) -> None:
+@_step
+def _downhill(j: int, start: Array, end: Array, adjacent: Array, height: Array, current: Array) -> int:
+    """Move current[j] to a lower neighbour, lifting supplier j above the lowest if need be. Return the work."""
+    k, last, own, work = np.uint64(start[j] + current[j]), np.uint64(end[j]), height[j], 8 - current[j]
+    while k < last and height[adjacent[k]] >= own:
+        k += np.uint64(1)
+    current[j] = np.int64(k) - start[j]
+    work += current[j]
+    if k == last:
+        least = np.int64(CUT_OFF) << 32
+        for t in range(np.uint64(start[j]), last):
+            least = min(least, np.int64(height[adjacent[t]]) << 32 | (np.int64(t) - start[j]))
+        height[j], current[j] = min((least >> 32) + 1, CUT_OFF), least & 0xFFFFFFFF
+        work += end[j] - start[j]
+    return work
+
+
+@_step
+def _receive(i: int, j: int, left: Array, entries: Array, amount: Array, head: Array) -> None:
     """Move all that supplier j has left to receiver i, which may then have too much."""
     e = head[i] if left[i] < left[j] else -1
     while e >= 0 and entries[e, SUPPLIER] != j:
@@ -95,13 +118,13 @@ def _receive(i: int, j: int, left: np.ndarray, entries: np.ndarray, head: np.nda
         e = head[-1]
         head[-1], entries[e, NEXT], head[i] = entries[e, NEXT], head[i], e
         entries[e, SUPPLIER], entries[e, RECEIVER] = j, i
-    entries[e, AMOUNT] += left[j]
+    amount[e] += left[j]
     left[i] -= left[j]
     left[j] = 0
 
 
-@njit(cache=True, inline="always")
-def _lowest(i: int, entries: np.ndarray, head: np.ndarray, height: np.ndarray) -> tuple[int, int]:
+@_step
+def _lowest(i: int, entries: Array, head: Array, height: Array) -> tuple[int, int]:
     """Return the entry of receiver i's lowest supplier and the entry before it, and lift i to just above it."""
     e, before, best, before_best, least = head[i], -1, -1, -1, CUT_OFF + 1
     while e >= 0 and least >= height[i]:
@@ -114,60 +137,50 @@ def _lowest(i: int, entries: np.ndarray, head: np.ndarray, height: np.ndarray) -
 
 @njit(cache=True)
 def push(
-    start: np.ndarray,
-    end: np.ndarray,
-    adjacent: np.ndarray,
-    active: np.ndarray,
-    left: np.ndarray,
-    entries: np.ndarray,
-    head: np.ndarray,
-    height: np.ndarray,
+    start: Array,
+    end: Array,
+    adjacent: Array,
+    left: Array,
+    entries: Array,
+    amount: Array,
+    head: Array,
+    height: Array,
+    active: Array,
     work: int,
 ) -> None:
-    """Let suppliers send, in turn, until about `work` edges are looked at or `entries` is full.
+    """Let each active supplier send, and then those that it displaces, until about `work` edges are looked at for it.
 
-    A receiver that gets too much returns it to its lowest suppliers. Overwrites `left`, `entries`, `head`, `height`.
+    That keeps to one place in memory at a time. A receiver that gets too much returns it to its lowest suppliers.
+    Stops if `entries` is full. Overwrites `left`, `entries`, `amount`, `head` and `height`.
     """
-    n = len(left)
-    queue, current, done, size = np.empty(n, np.uint32), start[:n].copy(), 0, len(active)
-    queue[:size] = active
-    while size and work > 0:
-        j = queue[done]
-        done, size = done + 1 if done + 1 < n else 0, size - 1
-        risen = False
-        while left[j] and height[j] < CUT_OFF:
-            if head[-1] < 0 or work <= 0:
+    n, limit = len(left), np.minimum(height + np.int32(_RISE), np.int32(CUT_OFF))
+    queue, current = np.empty(n, np.uint32), np.zeros(n, np.int32)
+    for first in active:
+        queue[0], done, size, spent = first, 0, 1, 0
+        while done < size and spent < work:
+            j = queue[done]
+            done += 1
+            if not left[j] or height[j] >= limit[j]:
+                continue
+            if head[-1] < 0:
                 return
-            k, last, own = np.uint64(current[j]), np.uint64(end[j]), height[j]
-            while k < last and height[adjacent[k]] >= own:
-                k += np.uint64(1)
-            work -= np.int64(k) - current[j] + 8
-            if k == last and risen:  # it may be cut off, and must not use up the others' time
-                current[j], queue[done + size - (n if done + size >= n else 0)] = k, j
-                size += 1
-                break
-            if k == last:  # no neighbour is lower, so rise above the lowest
-                risen, least = True, np.int64(CUT_OFF) << 32
-                for t in range(np.uint64(start[j]), last):
-                    least = min(least, np.int64(height[adjacent[t]]) << 32 | (np.int64(t) - start[j]))
-                work -= end[j] - start[j]
-                height[j], k = min((least >> 32) + 1, CUT_OFF), np.uint64(start[j] + (least & 0xFFFFFFFF))
-                if height[j] == CUT_OFF:
-                    break
-            current[j], i = k, adjacent[k]
-            _receive(i, j, left, entries, head)
+            spent += _downhill(j, start, end, adjacent, height, current)
+            if height[j] == CUT_OFF:
+                continue
+            i = adjacent[np.uint64(start[j] + current[j])]
+            _receive(i, j, left, entries, amount, head)
             while left[i] <= 0:
                 e, before = _lowest(i, entries, head, height)
                 if left[i] == 0:
                     break
-                back, amount = entries[e, SUPPLIER], min(-left[i], entries[e, AMOUNT])
-                if left[back] == 0 and back != j:
-                    queue[done + size - (n if done + size >= n else 0)] = back
+                back, returned = np.uint32(entries[e, SUPPLIER]), min(-left[i], amount[e])
+                if left[back] == 0 and size < n:
+                    queue[size] = back
                     size += 1
-                left[i] += amount
-                left[back] += amount
-                entries[e, AMOUNT] -= amount
-                if entries[e, AMOUNT] == 0:
+                left[i] += returned
+                left[back] += returned
+                amount[e] -= returned
+                if amount[e] == 0:
                     if before < 0:
                         head[i] = entries[e, NEXT]
                     else:

@@ -4,7 +4,7 @@ A site at the midpoint of two conflicting atoms, which both reach, says that the
 far too many for that. So the cloud is solved first, and only the pairs that its optimal attack joins become sites.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -31,11 +31,14 @@ class _Known(Method):
     name = "cut"
 
     def __call__(self, task: Task) -> Answer:
-        return replace(self.levels(task), u=(self.logit > 0).astype(float))
+        return self._answer(self.logit > 0, task)
 
     def levels(self, task: Task) -> Answer:
+        return self._answer(self.logit, task)
+
+    def _answer(self, values: np.ndarray, task: Task) -> Answer:
         plans = [ArcPlan(self.sent[rows.label].take(rows.stored().matrix.indices)) for rows in task.form]
-        return Answer(self.logit, plans, np.zeros(len(self.logit), bool))
+        return Answer(values, plans, np.zeros(len(values), bool))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +62,8 @@ class _AllPairs(Model):
         cloud, hard, level = self.cloud, labels.dtype == bool, np.full(len(self.cloud.atom), -np.inf)
         between = labels[len(cloud.atoms.points) :]
         np.maximum.at(level, self.pairs[0], np.where(between, np.inf, -np.inf) if hard else between)
-        level[cloud.split :] = cloud.best_reply(self.graph, level, 1)
-        level[: cloud.split] = cloud.best_reply(self.graph, level, 0)
+        for nodes in slice(cloud.split, None), slice(cloud.split):
+            level[nodes] = cloud.best_replies(self.graph.blocks(), level)[nodes]
         logit, sites = cloud.classifier(self.ball, level, self.pairs)
         return logit > 0 if hard else logit, sites
 

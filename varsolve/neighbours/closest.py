@@ -4,7 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from varsolve import geometry
-from varsolve.neighbours.base import CACHE, SMALL, Points, all_distances, paired, sample, slices, suits_tree
+from varsolve.blocks import CACHE, slices
+from varsolve.neighbours.base import SMALL, Points, all_distances, paired, sample, suits_tree
 from varsolve.neighbours.products import MAX_DIMENSION, Rounded, centre_of, rows_per_product
 
 _WORTH_THREADS = 20_000

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from varsolve import geometry
+from varsolve.blocks import CACHE, slices
 from varsolve.geometry import Ball
 from varsolve.limits import Limits
-from varsolve.neighbours.base import BLOCK, CACHE, Block, Points, Subset, among, below, paired, row_slices, slices
+from varsolve.neighbours.base import BLOCK, Block, Points, Subset, among, below, paired, row_slices, steps
 from varsolve.neighbours.budget import Budget
 from varsolve.neighbours.search import search
 
@@ -29,7 +30,7 @@ class Graph:
         """Return the row and column of each pair, or of each in these rows."""
         first, last = (rows.start, rows.stop) if rows else (0, len(self.indptr) - 1)
         starts = self.indptr[first : last + 1]
-        return np.repeat(np.arange(first, last), np.diff(starts)), self.indices[starts[0] : starts[-1]].astype(np.intp)
+        return np.arange(first, last).repeat(steps(starts)), self.indices[starts[0] : starts[-1]].astype(np.intp)
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield `ends` in parts."""
@@ -43,21 +44,13 @@ class Graph:
         place = (np.arange(len(row)) - indptr[row]) * degree[row] + row * 7919 % degree[row]
         return Graph(indptr, self.indices[self.indptr[row] + place // count[row]])
 
-    def row_maxima(self, values: np.ndarray) -> np.ndarray:
-        """Return the greatest values[j] in each row, or −∞."""
-        result = np.full(len(self.indptr) - 1, -np.inf)
-        for rows in row_slices(self.indptr, CACHE):
-            starts = self.indptr[rows.start : rows.stop + 1]
-            filled, found = np.flatnonzero(np.diff(starts)), values.take(self.indices[starts[0] : starts[-1]])
-            result[rows][filled] = np.maximum.reduceat(found, starts[filled] - starts[0])
-        return result
-
-    def column_maxima(self, values: np.ndarray, columns: int) -> np.ndarray:
-        """Return the greatest values[i] in each column, or −∞."""
-        result = np.full(columns, -np.inf)
-        for i, j in self.blocks():
-            np.maximum.at(result, j, values.take(i))
-        return result
+    def descends(self, rows: np.ndarray, columns: np.ndarray) -> bool:
+        """Whether in every pair the row's value is at least the column's."""
+        for part in row_slices(self.indptr, CACHE):
+            starts = self.indptr[part.start : part.stop + 1]
+            if (rows[part].repeat(steps(starts)) < columns.take(self.indices[starts[0] : starts[-1]])).any():
+                return False
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +69,18 @@ class Pairs:
         counts, parts = [], []
         for rows in row_slices(indptr):
             part = slice(indptr[rows.start], indptr[rows.stop])
-            kept = np.flatnonzero(self.rank[part] <= rank)
-            counts.append(among(kept, np.diff(indptr[rows.start : rows.stop + 1])))
+            kept = (self.rank[part] <= rank).nonzero()[0]
+            counts.append(steps(kept.searchsorted(indptr[rows.start : rows.stop + 1] - part.start)))
             parts.append(self.graph.indices[part][kept])
         return _joined(counts, parts)
+
+    def blocks(self, ball: Ball) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the rows and columns of the pairs within one of the balls, in parts."""
+        rank, graph = self.balls.index(ball), self.graph
+        for part in slices(len(graph), 4 * CACHE):
+            if len(kept := (self.rank[part] <= rank).nonzero()[0] + part.start):
+                first, last = graph.indptr.searchsorted([part.start, part.stop - 1], "right")
+                yield graph.indptr[first:last].searchsorted(kept, "right") + (first - 1), graph.indices.take(kept)
 
 
 def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> Pairs:
@@ -114,7 +115,7 @@ def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> P
 
 @dataclass(frozen=True, eq=False)
 class _Spheres:
-    """A distance below `inner` is inside that radius and one above `outer` outside, however it was rounded."""
+    """A distance up to `inner` is inside that radius and one above `outer` outside, however it was rounded."""
 
     balls: list[Ball]
     inner: np.ndarray
@@ -128,19 +129,19 @@ class _Spheres:
         X = X.points if isinstance(X, Subset) else X
         size = max(X.max(), -X.min()) * X.shape[1] ** (1 / norm)  # the other end of a near pair is hardly longer
         doubt = np.minimum(2 * geometry.ROUNDING * size, _MAX_SLACK * radii) + 1e-9 * radii
-        return cls(balls, radii - doubt, radii + doubt, norm)
+        return cls(balls, np.nextafter(radii - doubt, -1), radii + doubt, norm)
 
     def ranks(self, A: Points, B: Points, first: int, block: Block) -> np.ndarray:
         """Return the number of balls that leave out each pair of a block, whose rows start at A[first]."""
         rank = below(self.outer, block.low)
-        doubtful = np.flatnonzero(rank != below(np.nextafter(self.inner, -1), block.high))
+        doubtful = (rank != below(self.inner, block.high)).nonzero()[0]
         if len(doubtful):
             i, j = first + np.searchsorted(np.cumsum(block.count), doubtful, "right"), block.j[doubtful]
             # A long sum of the searches' may be off by more than the slack, but a maximum is not.
             known = block.high is block.low and (self.norm == np.inf or A.shape[1] <= 8)
             distance = block.low[doubtful] if known else paired(A, B, i, j, self.norm)
             rank[doubtful] = below(self.outer, distance)
-            on = np.flatnonzero(rank[doubtful] != below(np.nextafter(self.inner, -1), distance))
+            on = np.flatnonzero(rank[doubtful] != below(self.inner, distance))
             rank[doubtful[on]] = self._on_spheres(distance[on], self._sizes(A, i[on]) + self._sizes(B, j[on]))
         return rank
 

@@ -14,7 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import qr
 
-from varsolve.neighbours.base import BLOCK, CACHE, Block, Points, among, below, sample, selected, slices
+from varsolve.blocks import CACHE, slices
+from varsolve.neighbours.base import BLOCK, Block, Points, among, below, sample, selected
 
 MAX_DIMENSION = 2**20  # up to here, d·u is small enough for the bound on the rounding
 _UNIT = 2.0**-24
