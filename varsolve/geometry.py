@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from itertools import product
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from varsolve.limits import MAX_LENGTH
 
 ROUNDING = 4 * np.finfo(float).eps  # lengths this close, relative to the coordinates behind them, count as equal
 NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf}
+_BOXES = 2048  # measured at a time, so that their 3^d corners stay in the cache
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,18 @@ def box_distances(lo: np.ndarray, hi: np.ndarray, norm: float) -> tuple[np.ndarr
 
 def lattice_points(axes: list[np.ndarray]) -> np.ndarray:
     """Return the Cartesian product of the axes, shape (n, d), with the last axis running fastest."""
-    return np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1).reshape(-1, len(axes))
+    d = len(axes)
+    points = np.empty((*map(len, axes), d), np.result_type(*axes))
+    for k, x in enumerate(axes):
+        points[..., k] = x.reshape(-1, *[1] * (d - 1 - k))
+    return points.reshape(-1, d)
+
+
+@cache
+def gauss_rule(count: int, d: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nodes (count^d, d) of Gauss's rule in the unit cube, and their weights of sum 1."""
+    nodes, weights = (lattice_points([x] * d) for x in np.polynomial.legendre.leggauss(count))
+    return (nodes + 1) / 2, (weights / 2).prod(axis=1)
 
 
 def ball_volume(d: int, norm: float) -> float:
@@ -107,37 +119,39 @@ def overlap(shift: np.ndarray, norm: float) -> np.ndarray:
 
 def volume_in_boxes(lo: np.ndarray, hi: np.ndarray, norm: float) -> np.ndarray:
     """Return the volume of the unit ball in each box [lo, hi], in closed form. Shapes are (n, d), d ≤ 3."""
-    d = lo.shape[1]
+    n, d = lo.shape
+    if n > _BOXES:
+        return np.concatenate(
+            [volume_in_boxes(lo[k : k + _BOXES], hi[k : k + _BOXES], norm) for k in range(0, n, _BOXES)]
+        )
     if norm == math.inf or d == 1:
         return np.maximum(np.minimum(hi, 1) - np.maximum(lo, -1), 0).prod(axis=1)
     # By symmetry an interval is a signed sum of three tails {x > a}, a ≥ 0, and a box a signed sum of their products.
-    near, far = np.minimum(abs(lo), abs(hi)), np.maximum(abs(lo), abs(hi))
+    lo, hi, (starts, signs) = lo.T.copy(), hi.T.copy(), np.empty((2, d, 3, n))
     straddles = (lo < 0) & (hi > 0)
-    starts = np.stack([near, far, np.zeros_like(lo)])
-    signs = np.stack([1.0 - 2 * straddles, -np.ones_like(lo), 2.0 * straddles])
-    volume, axes = np.zeros(len(lo)), np.arange(d)
-    for pick in product(range(3), repeat=d):
-        corner, sign = starts[pick, :, axes].T, signs[pick, :, axes].prod(axis=0)
-        met = (sign != 0) & (length(corner, norm) < 1)
-        if met.any():
-            volume[met] += sign[met] * _volume_beyond(corner[met], norm)
-    return np.clip(volume, 0, (hi - lo).prod(axis=1))
+    starts[:, 0], starts[:, 1], starts[:, 2] = np.minimum(abs(lo), abs(hi)), np.maximum(-lo, hi), ~straddles
+    signs[:, 0], signs[:, 1], signs[:, 2] = 1.0 - 2 * straddles, -1, 2
+    reach, *others = starts**norm
+    for powers in others:
+        reach = reach[..., None, :] + powers
+    *picks, box = np.unravel_index(np.flatnonzero(reach < 1), reach.shape)
+    term = (np.array(picks) + np.arange(0, 3 * d, 3)[:, None]) * n + box
+    volume = np.bincount(box, signs.take(term).prod(axis=0) * _volume_beyond(starts.take(term), norm), n)
+    return np.minimum(np.maximum(volume, 0), (hi - lo).prod(axis=0))
 
 
 def _volume_beyond(corner: np.ndarray, norm: float) -> np.ndarray:
-    """Return the volume of the unit ball in {x > corner}, for corners ≥ 0 inside it."""
-    d = corner.shape[1]
+    """Return the volume of the unit ball in {x > corner}, for corners ≥ 0 inside it, of shape (d, n)."""
+    d = len(corner)
     if norm == 1:
-        return (1 - corner.sum(axis=1)) ** d / math.factorial(d)
+        return (1 - corner.sum(axis=0)) ** d / math.factorial(d)
     if d == 2:
-        return _disc_beyond(corner[:, 0], corner[:, 1], 1.0)[0]
+        return _disc_beyond(corner[0], corner[1], 1.0)[0]
     # The divergence theorem gives the volume from the four faces, and Gauss–Bonnet the area of the curved one.
-    curved, flat = np.full(len(corner), -np.pi), np.zeros(len(corner))
-    for a, b, c in (np.roll(corner, k, axis=1).T for k in range(3)):
-        area, angle = _disc_beyond(b, c, 1 - a * a)
-        curved = curved + np.arctan2(np.sqrt(np.maximum(1 - a * a - b * b, 0)), a * b) - a * angle
-        flat = flat + a * area
-    return (curved - flat) / 3
+    a, b, c = corner, corner[[1, 2, 0]], corner[[2, 0, 1]]
+    area, angle = _disc_beyond(b, c, radius2 := 1 - a * a)
+    turn = np.arctan2(np.sqrt(np.maximum(radius2 - b * b, 0)), a * b)
+    return ((turn - a * (angle + area)).sum(axis=0) - np.pi) / 3
 
 
 def _disc_beyond(a: np.ndarray, b: np.ndarray, radius2: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:

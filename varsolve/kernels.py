@@ -8,6 +8,8 @@ import numpy as np
 from varsolve import checks, geometry
 from varsolve.errors import InputError
 
+_BOXES = 2048  # sampled at a time
+
 
 class Kernel:
     """Perturbations x + ε·z, where z has the given density on the unit ball.
@@ -64,20 +66,23 @@ class Kernel:
         """Return the mean, least and greatest density on the part of the unit ball in each box, from 3^d nodes."""
         if self.density is None:
             return (np.ones(len(lo)),) * 3
-        (total, covered, peak), least = np.zeros((3, len(lo))), np.full(len(lo), np.inf)
-        nodes, weights = np.polynomial.legendre.leggauss(3)
-        for node, weight in zip(*(geometry.lattice_points([x] * lo.shape[1]) for x in (nodes, weights)), strict=True):
-            z = lo + (hi - lo) * (node + 1) / 2
+        nodes, weights = geometry.gauss_rule(3, lo.shape[1])
+        result = np.empty((3, len(lo)))
+        for part in (slice(k, k + _BOXES) for k in range(0, len(lo), _BOXES)):
+            z = lo[part] + (hi[part] - lo[part]) * nodes[:, None]
             radius = geometry.length(z, norm)
-            value = self.at(z / np.maximum(radius * (1 + 1e-9), 1)[:, None])
-            counts = weight.prod() * np.where(radius < 1, 1, 1e-9)  # nodes outside count only if none is inside
-            total, covered = total + counts * value, covered + counts
-            least, peak = np.minimum(least, value), np.maximum(peak, value)
-        return total / covered, least, peak
+            z /= np.maximum(radius * (1 + 1e-9), 1)[..., None]
+            value = self.at(z.reshape(-1, lo.shape[1])).reshape(radius.shape)
+            counts = weights[:, None] * np.where(radius < 1, 1, 1e-9)  # nodes outside count only if none is inside
+            result[:, part] = (counts * value).sum(axis=0) / counts.sum(axis=0), value.min(axis=0), value.max(axis=0)
+        return tuple(result)
 
     def mass_in_boxes(self, lo: np.ndarray, hi: np.ndarray, norm: float) -> np.ndarray:
         """Return the integral of the density over the part of the unit ball in each box."""
-        return geometry.volume_in_boxes(lo, hi, norm) * self.sample(np.maximum(lo, -1), np.minimum(hi, 1), norm)[0]
+        volume = geometry.volume_in_boxes(lo, hi, norm)
+        if self.density is None:
+            return volume
+        return volume * self.sample(np.maximum(lo, -1), np.minimum(hi, 1), norm)[0]
 
     def total(self, d: int, norm: float) -> float:
         """Return the integral of the density over the unit ball."""

@@ -28,7 +28,7 @@ def named(classes: tuple[Any, Any], labels: np.ndarray) -> np.ndarray:
     array(['cat', 0], dtype=object)
     """
     mixed = isinstance(classes[0], str) != isinstance(classes[1], str)
-    return np.array(classes, object if mixed else None)[labels.astype(np.intp)]
+    return np.array(classes, object if mixed else None).take(labels)
 
 
 def encoded(y: Any, n: int) -> tuple[np.ndarray, list[Any]]:

@@ -58,7 +58,7 @@ class Origin:
 
             table = Table.of(X)
             X = table.numbers(self.find(table, self.features))
-        X, d = checks.lengths(X, "X"), self.dimension
+        X, d = checks.coordinates(X, "X").astype(float, copy=False), self.dimension
         one = X.ndim == 0 or (X.ndim == 1 and d > 1) or (X.shape == self.shape and len(X) > 1)
         X = X.reshape(1, -1) if one else X.reshape(len(X), math.prod(X.shape[1:]))
         if X.shape[1] != d:

@@ -1,7 +1,9 @@
 """Choosing a uniform mesh for densities, and finding the mass in its cells."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -32,7 +34,7 @@ class CellMasses:
 
 def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> CellMasses:
     """Return the densities on the user's mesh, or on a default one; `stored` asks for a smaller default."""
-    sides = np.ptp(densities.bounds, axis=1)
+    sides = densities.bounds[:, 1] - densities.bounds[:, 0]
     d = len(sides)
     budget = min(_DEFAULT_ARCS[d], request.default_arcs, 4e6 if stored else np.inf) / request.terms
     budget = budget if request.objective.psi.concave else min(budget, _DESCENT_ARCS)
@@ -41,7 +43,7 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
             raise InputError("mesh and cells_per_eps have no effect on arrays, which are their own mesh")
         result = CellMasses(densities.rho, sides / densities.rho.shape[1:], 0.0)
         # A ball that covers all the data from anywhere would need far more cells around the data than in it.
-        while ball.eps > geometry.length(sides, ball.norm) and _arcs(sides, result.step, ball) > max(budget, 1e4):
+        while ball.eps > _length(sides, ball) and _arcs(sides, result.step, ball) > max(budget, 1e4):
             result = _merged(result, request)
         refuse_if_large(densities, sides, result.step, ball, request)
         return result
@@ -62,32 +64,40 @@ def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> 
     return _integrated(densities.rho, densities.bounds, step, request, densities.finest)
 
 
-def _arcs(sides: np.ndarray, step: np.ndarray | float, ball: Ball) -> float:
+def _length(vector: np.ndarray, ball: Ball) -> float:
+    """Return the norm of one short vector with no negative entry. Here and below, plain floats beat NumPy's calls."""
+    entries = vector.tolist()
+    return math.hypot(*entries) if ball.norm == 2 else sum(entries) if ball.norm == 1 else max(entries)
+
+
+def _steps(lengths: Iterable[float], step: np.ndarray) -> list[float]:
+    """Return how many steps go into a length along each axis, up to a number past every limit."""
+    return [x / h if x < 1e40 * h else 1e40 for x, h in zip(lengths, step.tolist(), strict=False)]
+
+
+def _arcs(sides: np.ndarray, step: np.ndarray, ball: Ball) -> float:
     """Return the arcs that a sweep visits, counting the cells around the data at a tenth."""
-    with np.errstate(over="ignore"):
-        cells, radius = np.ceil(sides / step), np.broadcast_to(ball.eps / step, sides.shape)
-        stencil = geometry.ball_volume(len(sides), ball.norm) * (radius + 0.5).prod()
-        return float(2 * max(cells.prod(), (cells + 2 * radius).prod() / 10) * max(stencil, 1))
+    cells, radius = list(map(math.ceil, _steps(sides.tolist(), step))), _steps(repeat(ball.eps), step)
+    stencil = geometry.ball_volume(len(sides), ball.norm) * math.prod(r + 0.5 for r in radius)
+    around = math.prod(n + 2 * r for n, r in zip(cells, radius, strict=True))
+    return 2.0 * max(math.prod(cells), around / 10) * max(stencil, 1)
 
 
 def blur(step: np.ndarray, ball: Ball) -> float:
     """Return the change of ε by which the mesh error is judged: half a cell's diagonal, unless cells are slivers."""
-    return float(min(geometry.length(step / 2, ball.norm), max(ball.eps, 2 * step.min())))
+    return min(_length(step, ball) / 2, max(ball.eps, 2 * min(step.tolist())))
 
 
 def _needs(densities: Densities, sides: np.ndarray, step: np.ndarray, ball: Ball, request: Request) -> dict[str, float]:
     """Return the most cells and stored arcs of this mesh, with the larger ball that `mesh_error` tries."""
-    radius, diagonal = (ball.eps + blur(step, ball)) * (ball.eps > 0), geometry.length(step, ball.norm)
-    box, around, cells, data = (
-        math.prod(np.minimum(count, 1e40).tolist())
-        for count in (
-            2 * np.floor(radius / step + 0.5) + 1,
-            (radius + diagonal) / step,
-            (sides + 2 * radius) / step + 2,
-            np.ceil(np.ptp(densities.bounds, axis=1) / step),
-        )
-    )
-    rows = 2 * data * (np.mean(densities.rho > 0) if isinstance(densities.rho, np.ndarray) else 1)
+    radius = ball.eps + blur(step, ball) if ball.eps else 0
+    cells = math.prod(n + 2 for n in _steps((x + 2 * radius for x in sides.tolist()), step))
+    if not request.arc_weight:
+        return {"cells": cells * request.terms}
+    box = math.prod(2.0 * math.floor(r + 0.5) + 1 for r in _steps(repeat(radius), step))
+    around = math.prod(_steps(repeat(radius + _length(step, ball)), step))
+    rows = 2.0 * math.prod(map(math.ceil, _steps((b - a for a, b in densities.bounds.tolist()), step)))
+    rows *= np.count_nonzero(densities.rho) / densities.rho.size if isinstance(densities.rho, np.ndarray) else 1
     arcs = rows * min(box, geometry.ball_volume(len(step), ball.norm) * around) if ball.eps else rows
     return {"cells": cells * request.terms, "arcs": arcs * request.arc_weight * request.terms}
 
@@ -117,13 +127,13 @@ def refuse_if_large(densities: Densities, sides: np.ndarray, step: np.ndarray, b
 
 def _default_step(sides: np.ndarray, ball: Ball, budget: float) -> float:
     """Return a step that divides ε where one fits the budget, since the ball's edge then falls on cell centres."""
-    if ball.eps > 2 * geometry.length(sides, ball.norm):
+    if ball.eps > 2 * _length(sides, ball):
         budget = min(budget, _HUGE_BALL_ARCS)
-    step = sides.max() / _DEFAULT_CELLS[len(sides)]
-    while _arcs(sides, step, ball) > budget and step < max(ball.eps, sides.max()):
+    step, cube = sides.max() / _DEFAULT_CELLS[len(sides)], np.ones(len(sides))
+    while _arcs(sides, step * cube, ball) > budget and step < max(ball.eps, sides.max()):
         step *= 1.05
     # A ball that stays inside its cell perturbs nothing, so a small one gets a finer mesh where that is cheap.
-    resolved = ball.eps > step / 2 or (ball.eps > 0 and _arcs(sides, ball.eps, ball) <= min(budget, _SMALL_BALL_ARCS))
+    resolved = ball.eps > step / 2 or _arcs(sides, ball.eps * cube, ball) <= min(budget, _SMALL_BALL_ARCS)
     return ball.eps / max(round(ball.eps / step), 1) if resolved else step
 
 
@@ -167,17 +177,16 @@ def _integrated(
     volume = geometry.lattice_points([np.diff(x) for x in edges]).prod(axis=1)
 
     def at(node: np.ndarray) -> np.ndarray:
-        axes = [a + x[:-1] + np.diff(x) * (z + 1) / 2 for a, x, z in zip(bounds[:, 0], edges, node, strict=True)]
+        axes = [a + x[:-1] + np.diff(x) * z for a, x, z in zip(bounds[:, 0], edges, node, strict=True)]
         points = geometry.lattice_points(axes)
         return volume * np.stack([_evaluate(function, points, f"rho{label}") for label, function in enumerate(rho)])
 
     mass, bayes = np.zeros((2, len(volume))), 0.0
-    rule = (geometry.lattice_points([x] * d) for x in np.polynomial.legendre.leggauss(_NODES[d]))
-    for node, weights in zip(*rule, strict=True):
-        part = at(node) * (weights / 2).prod()
+    for node, weight in zip(*geometry.gauss_rule(_NODES[d], d), strict=True):
+        part = at(node) * weight
         mass, bayes = mass + part, bayes + bayes_risk(part, request)
     lumped = mass.reshape(2, *(k for n in cells for k in (n, parts))).sum(axis=tuple(range(2, 2 * d + 1, 2)))
-    misplaced = abs(mass - at(np.zeros(d))).sum()
+    misplaced = abs(mass - at(np.full(d, 0.5))).sum()
     error = bayes_risk(np.full((2, 1), misplaced), request) + bayes_risk(lumped, request) - bayes
     return CellMasses(lumped, np.full(d, step), float(error))
 

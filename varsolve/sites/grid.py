@@ -8,6 +8,8 @@ import numpy as np
 from varsolve import geometry
 from varsolve.sites.base import Sites, find
 
+_BLOCK = 2**13  # points that stay in the cache
+
 
 @dataclass(frozen=True, eq=False)
 class Grid(Sites):
@@ -29,16 +31,28 @@ class Grid(Sites):
 
     def cell(self, X: np.ndarray) -> np.ndarray:
         """Return the cell of each point."""
-        index = np.clip((X - self.corner) / self.step, 0, self.shape - 1).astype(np.intp)
-        return np.ravel_multi_index(tuple(index.T), tuple(self.shape))
+        if len(X) > _BLOCK:
+            return np.concatenate([self.cell(X[k : k + _BLOCK]) for k in range(0, len(X), _BLOCK)])
+        cell = np.zeros(len(X), np.intp)
+        for x, low, h, n in zip(X.T, self.corner.tolist(), self.step.tolist(), self.shape.tolist(), strict=True):
+            x = x - low
+            x /= h
+            cell *= n
+            cell += np.minimum(np.maximum(x, 0, out=x), n - 1, out=x).astype(np.intp)
+        return cell
 
     def locate(self, X: np.ndarray) -> np.ndarray:
+        if not len(self.atoms):
+            return self.cell(X)
         atom = find(X, self.atoms)
         return np.where(atom >= 0, self.shape.prod() + atom, self.cell(X))
 
     def nearest(self, among: np.ndarray, to: np.ndarray) -> np.ndarray | None:
         if len(self.atoms):
             return super().nearest(among, to)
+        if self.dimension == 1:
+            among = np.sort(among)
+            return among[(among[:-1] + among[1:]).searchsorted(2 * to)]
         from scipy.ndimage import distance_transform_edt
 
         empty = np.ones(self.shape, bool)
