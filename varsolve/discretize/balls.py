@@ -75,7 +75,7 @@ class Balls:
         return K
 
     def scale(self, total: np.ndarray, atom: np.ndarray, complete: bool) -> np.ndarray:
-        """Return factors that bring each atom's `total` down to 1, and a `complete` one up to 1 if it has both labels."""
+        """Return factors that bring each atom's `total` down to 1, and a `complete` one up if it has both labels."""
         return 1 / np.maximum(total, np.where(complete & self.mass[:, atom].all(axis=0), 1e-300, 1))
 
     def with_rest(self, values: np.ndarray) -> np.ndarray:
