@@ -49,7 +49,7 @@ def test_each_functional_matches_its_definition(name, seed):
 
 @pytest.mark.parametrize("name", ["cvar-0.4", "step"])
 def test_an_array_over_the_cells_of_densities(name, monkeypatch):
-    monkeypatch.setattr("varsolve.functionals.coarea._BLOCK", 300)
+    monkeypatch.setattr("varsolve.coarea._BLOCK", 300)
     (settings, psi), (rho0, rho1, u) = ANY_PSI[name], np.random.default_rng(0).random((3, 8, 8))
     K, *rest = square_mesh(rho0, rho1, 2)
     space, padded = (K.toarray(), *rest), np.pad(u, 2, "edge").ravel()

@@ -10,10 +10,12 @@ import numpy as np
 
 from varsolve import surrogate
 from varsolve.certificate import Attack, certify
+from varsolve.coarea import over_rows
 from varsolve.engines.base import Task
 from varsolve.engines.levels import optimal_levels
 from varsolve.engines.relaxation import Cvxpy, Hinges, Scores, picker
 from varsolve.losses import ConvexLoss
+from varsolve.psi import Psi
 from varsolve.rows import SparseRows
 
 
@@ -45,17 +47,17 @@ def minimise_maximum(task: Task, engine: Cvxpy) -> tuple[surrogate.Levels, Attac
         moved = [np.clip(move.dual_value / (n * rows.mass), 0, 1) for move, rows in zip(moves, points, strict=True)]
         form = _mixed(staying, moving, moved)
         attack = certify(form, optimal_levels(form, n).plans, n)  # exact for these shares, unlike the multipliers
-        goes = [_pays_to_move(home, blocks, loss, f) for home, blocks in zip(staying, moving, strict=True)]
+        goes = [_pays_to_move(task.objective.psi, rows, loss, f) for rows in points]
         exposure = surrogate.exposure(_mixed(staying, moving, goes), f)
         if loss.cost(exposure, f).sum() - task.bound(attack) <= task.tol:
             break
     return surrogate.Levels(logit, f, exposure, attack.arrived), attack, scores.free
 
 
-def _pays_to_move(home: SparseRows, blocks: list[SparseRows], loss: ConvexLoss, f: np.ndarray) -> np.ndarray:
+def _pays_to_move(psi: Psi, rows: SparseRows, loss: ConvexLoss, f: np.ndarray) -> np.ndarray:
     """Return for which points CVaR(ℓ) exceeds ℓ(x)."""
-    cvar = sum(block.mass * surrogate.row_losses(block, loss, f) for block in blocks)
-    return cvar > home.mass * loss(home.sign * f[home.site])
+    cost = loss(rows.sign * f)
+    return over_rows(psi, rows, np.zeros(len(rows.mass)), cost) > cost[rows.site]
 
 
 def _mixed(staying: list[SparseRows], moving: list[list[SparseRows]], moved: list[np.ndarray]) -> list[SparseRows]:

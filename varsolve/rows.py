@@ -179,12 +179,23 @@ class SparseRows(Rows):
         return self.matrix[:, sites]
 
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
-        ordered = self.matrix[:, order]
-        ordered.sort_indices()
-        row = np.repeat(np.arange(len(self.mass)), np.diff(ordered.indptr))
-        running = np.r_[0, np.cumsum(ordered.data)]
-        before = running[:-1] + (self.gather(start) - running[ordered.indptr[:-1]])[row]
-        return np.bincount(ordered.indices, self.mass[row] * np.clip(1 - before, 0, ordered.data), len(order))
+        place, weight, before = self.ranked(order)
+        room = (1 - self.gather(start)).repeat(self.counts) - before
+        rises = self.mass.repeat(self.counts) * np.minimum(np.maximum(room, 0), weight)
+        return np.bincount(place, rises, len(order))[: len(order)]
+
+    def ranked(self, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Sort each row's weights by their sites' places in `order`, and put those of other sites at len(order).
+
+        Return the places, the weights, and the sum of the weights before each in its row.
+        """
+        W, place = copy(self.matrix), np.full(self.matrix.shape[1], len(order), self.matrix.indices.dtype)
+        place[order] = np.arange(len(order))
+        W.indices, W.data, W.has_sorted_indices = place.take(W.indices), W.data.copy(), False
+        W.sort_indices()
+        running = np.zeros(len(W.data) + 1)
+        W.data.cumsum(out=running[1:])
+        return W.indices, W.data, running[:-1] - running[W.indptr[:-1]].repeat(self.counts)
 
     def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _flow(self.matrix, offset, level, np.ones_like(level))

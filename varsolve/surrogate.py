@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from varsolve.losses import Loss, log_odds, weighted
+from varsolve.losses import Loss, log_odds
 from varsolve.objective import Discrete, Objective
 from varsolve.rows import Rows, SparseRows
 
@@ -47,9 +47,11 @@ def curved_exposure(objective: Objective, problem: Discrete, logit: np.ndarray) 
     """Return the `exposure` under Ψ itself, of which the normal form has only chords. This stores every arc."""
     exposed = np.zeros((2, len(logit)))
     for rows in problem.stored.rows:
-        ranked, t = _ranked(_kernel(objective, rows), rows, logit)
+        ranked, site, t = _ranked(objective, rows, logit)
         lost = np.where(t < _OWN, objective.psi(np.minimum(t, 1)), 1)
-        exposed[rows.label] += rows.mass @ _rises(ranked, lost)
+        rises, first = np.diff(lost, prepend=0), ranked.matrix.indptr[:-1][ranked.counts > 0]
+        rises[first] = lost[first]
+        exposed[rows.label] += np.bincount(site, rows.mass[ranked.row] * np.maximum(rises, 0), len(logit))
     return exposed
 
 
@@ -57,21 +59,13 @@ def shares(objective: Objective, problem: Discrete, loss: Loss, logit: np.ndarra
     """Return the shares t at which the risk evaluates Ψ, and the weight of each in it."""
     f, found = loss.minimiser(logit), []
     for rows in problem.stored.rows:
-        ranked, t = _ranked(_kernel(objective, rows), rows, logit)
-        value = np.minimum(loss(rows.sign * f), 1e300)[ranked.indices]
+        ranked, site, t = _ranked(objective, rows, logit)
+        value = np.minimum(loss(rows.sign * f), 1e300)[site]
         following = np.r_[value[1:], 0]
-        following[ranked.indptr[1:] - 1] = 0
-        weight = np.repeat(rows.mass, np.diff(ranked.indptr)) * (value - following)
-        found.append(np.stack([np.minimum(t, 1), weight])[:, t < _OWN])
+        following[ranked.matrix.indptr[1:] - 1] = 0
+        found.append(np.stack([np.minimum(t, 1), rows.mass[ranked.row] * (value - following)])[:, t < _OWN])
     t, weight = np.hstack(found)
     return t, weight
-
-
-def row_losses(rows: SparseRows, loss: Loss, f: np.ndarray) -> np.ndarray:
-    """Return what each row of a normal form costs under any scores f, per unit of its mass."""
-    ranked, t = _ranked(rows.matrix, rows, f)
-    reply = _rises(ranked, np.minimum(t, 1))
-    return np.bincount(rows.row, weighted(reply.data, loss(rows.sign * f)[reply.indices]), len(rows.mass))
 
 
 def calibrated(scores: np.ndarray, exposed: np.ndarray) -> np.ndarray:
@@ -101,23 +95,10 @@ def calibrated(scores: np.ndarray, exposed: np.ndarray) -> np.ndarray:
     return logit
 
 
-def _kernel(objective: Objective, rows: Rows) -> sparse.csr_array:
-    K, n = rows.stored().matrix, len(rows.site)
-    return K + sparse.csr_array((np.full(n, _OWN * objective.counts_own_site), rows.site, np.arange(n + 1)), K.shape)
-
-
-def _ranked(matrix: sparse.csr_array, rows: Rows, scores: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-    """Return the matrix with each row's worst sites first, and the running sums along its rows."""
-    order = np.argsort(scores, kind="stable")[:: rows.sign]
-    ranked = matrix[:, order]
-    ranked.sort_indices()
-    running = np.r_[0, np.cumsum(ranked.data)]
-    t = np.maximum(running[1:] - np.repeat(running[ranked.indptr[:-1]], np.diff(ranked.indptr)), ranked.data)
-    return sparse.csr_array((ranked.data, order[ranked.indices], ranked.indptr), matrix.shape), t
-
-
-def _rises(ranked: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
-    """Return the matrix of the steps by which `values` rise from 0 along each row."""
-    rises, first = np.diff(values, prepend=0), ranked.indptr[:-1][np.diff(ranked.indptr) > 0]
-    rises[first] = values[first]
-    return sparse.csr_array((np.maximum(rises, 0), ranked.indices, ranked.indptr), ranked.shape)
+def _ranked(objective: Objective, rows: Rows, logit: np.ndarray) -> tuple[SparseRows, np.ndarray, np.ndarray]:
+    """Return the rows with their own sites marked, each row's sites from the worst on, and the running shares."""
+    K, n, order = rows.stored().matrix, len(rows.site), np.argsort(logit, kind="stable")[:: rows.sign]
+    own = sparse.csr_array((np.full(n, _OWN * objective.counts_own_site), rows.site, np.arange(n + 1)), K.shape)
+    marked = SparseRows(rows.label, rows.mass, rows.site, K + own)
+    place, weight, before = marked.ranked(order)
+    return marked, order[place], before + weight

@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from varsolve import checks
-from varsolve.functionals.coarea import coarea_losses
+from varsolve.coarea import coarea_losses
 from varsolve.functionals.placement import as_seen, place
 from varsolve.objective import Objective
 from varsolve.problem import Problem

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varsolve.coarea import layered, over_rows
 from varsolve.errors import InputError
-from varsolve.functionals.coarea import layered, over_rows
 from varsolve.functionals.placement import as_seen
 from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
