@@ -10,7 +10,7 @@ python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "t
 
 for part in ${*:-tests steps mnist cifar10}; do
   case $part in
-    tests) python -m pytest -q -m gpu tests/training ;;
+    tests) python -m pytest -q -o addopts= -m gpu tests/training ;; # the usual options need pytest-xdist
     steps) python scripts/benchmark.py training --device cuda --p 0.1 0.5 ;;
     mnist) time DATASETS=mnist PS=0.1 scripts/table1.sh --data-dir "$data" ;;
     cifar10) time DATASETS=cifar10 PS=0.5 ALGORITHMS=m-prl SEEDS=0 scripts/table1.sh --data-dir "$data" ;;

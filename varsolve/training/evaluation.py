@@ -175,11 +175,14 @@ def _right(model: nn.Module, batches: Batches) -> Tensor:
 
 
 def _right_draws(model: nn.Module, x: Tensor, y: Tensor, cube: Cube, draws: int, size: int | None = None) -> Tensor:
-    """Return how many draws around each input are classified correctly."""
-    counts = torch.zeros(len(y), dtype=torch.long)
-    for draw in range(1, draws + 1):
-        batches = _batches(model, x, y, f"draw {draw}/{draws}", size, copy=False)  # only the draws reach the model
-        counts += _right(model, ((cube.sample(inputs, 1)[0], labels) for inputs, labels in batches))
+    """Return how many draws around each input are classified correctly. Few inputs take several draws in a pass."""
+    counts, size = torch.zeros(len(y), dtype=torch.long), size or pass_size(x[:0].to(like(model, x)))
+    together = max(size // len(y), 1)
+    for done in range(0, draws, together):
+        count = min(together, draws - done)
+        batches = _batches(model, x, y, f"draw {done + 1}/{draws}", size, copy=False)  # only the draws reach the model
+        drawn = ((cube.sample(inputs, count).flatten(0, 1), labels.repeat(count)) for inputs, labels in batches)
+        counts += _right(model, drawn).view(count, -1).sum(0)
     return counts
 
 

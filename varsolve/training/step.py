@@ -1,5 +1,6 @@
 """One update of the weights, compiled and captured where that pays."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -117,6 +118,7 @@ class _Captured:
             torch.cuda.current_stream().wait_stream(self.stream)
             return
         if self.calls == _WARM_UP + 1:
+            gc.collect()  # or an earlier run's graph might be destroyed during the capture, which spoils it
             with torch.cuda.graph(self.graph, stream=self.stream):
                 self.function()
         self.graph.replay()
