@@ -150,12 +150,37 @@ def test_every_usual_ending_of_a_network_works(nn, ending):
     assert solution.predict([-3, 3]).tolist() == ["left", "right"]
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize("kind", ["weight_norm", "script", "transposed", "squeezed", "clamped", "log-sigmoid"])
+def test_odd_networks_find_the_boundary(nn, kind):
+    import torch
+
+    module = nn.Linear(2, 2 if kind == "transposed" else 1)
+    endings = {
+        "squeezed": torch.squeeze,
+        "clamped": lambda y: y.sigmoid().clamp(1e-6, 1 - 1e-6).double(),
+        "log-sigmoid": nn.functional.logsigmoid,
+    }
+    if kind in endings:
+        module.register_forward_hook(lambda module, x, y: endings[kind](y))
+    elif kind == "transposed":
+        module.weight.data = module.weight.data.T
+    else:
+        module = torch.jit.script(module) if kind == "script" else nn.utils.weight_norm(module)
+    solution = vs.solve(vs.Problem.from_points([[-1, 0], [1, 0]], [0, 1], eps=0), hypothesis=module)
+    assert (solution.risk, *solution.predict([-1, 0]), *solution.predict([1, 0])) == (0, 0, 1)
+
+
 def test_bad_networks(nn):
     frozen = nn.Linear(2, 1).requires_grad_(False)
     for module, cause in (
         (nn.Linear(3, 1), "cannot take"),
         (nn.Linear(2, 5), "1 or 2 logits"),
         (frozen, "nothing to fit"),
+        (nn.Linear(2, 1).half(), "float32"),
+        (nn.Bilinear(2, 2, 1), "cannot take .* missing"),
+        (nn.Sequential(nn.Linear(2, 2), nn.Softmax(0)), "depends on the others"),
+        (nn.Sequential(nn.LazyBatchNorm1d(), nn.Linear(2, 1)), "cannot be copied"),
     ):
         with pytest.raises(vs.InputError, match=cause):
             vs.solve(xor(), hypothesis=module)

@@ -35,15 +35,16 @@ def test_pgd_finds_the_worst_case_of_a_linear_model():
 
 
 class WrongOnSchedule(nn.Module):
-    """Right on the data itself. Input k is wrong on exactly its first k perturbations."""
+    """Right on the data itself. Input k of 20 is wrong on exactly its first k perturbations."""
 
-    calls = 0
+    seen = 0
 
     def forward(self, x):
         if (x == 0.5).all():
             return torch.ones(len(x))
-        self.calls += 1
-        return torch.where(torch.arange(len(x)) >= self.calls, -1.0, 1.0)
+        row = self.seen + torch.arange(len(x))
+        self.seen += len(x)
+        return torch.where(row % 20 > row // 20, -1.0, 1.0)
 
 
 def test_prob_acc_needs_strictly_more_than_one_minus_rho():

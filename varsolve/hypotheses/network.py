@@ -30,12 +30,14 @@ class Network(Classifier):
     name = "network"
 
     def __init__(self, module: torch.nn.Module) -> None:
-        self.module = deepcopy(module).eval()
+        self.module = _copied(module).eval()
         self._ending: str | None = None
         self._probes = np.zeros((0, 0))
         self._trained = [weight for weight in self.module.parameters() if weight.requires_grad]
         if not self._trained:
             raise InputError("the hypothesis has no parameter that requires a gradient, so there is nothing to fit")
+        if any(weight.is_meta or weight.is_complex() or weight.dtype == torch.half for weight in self._trained):
+            raise InputError("the hypothesis must hold weights of type float32, float64 or bfloat16, on a real device")
 
     def _output(self, X: np.ndarray) -> torch.Tensor:
         like = self._trained[0]
@@ -60,16 +62,23 @@ class Network(Classifier):
 
         S is concave for a concave Ψ, so from a random start its descent tends to end at a constant.
         """
-        if not np.isfinite(self.scores(coarse.points)).all():
-            raise InputError("the hypothesis gives NaN or an infinite value on the problem's points")
+        self._check(coarse.points)
         pupil = Network(self.module)
-        with torch.enable_grad():
+        with torch.enable_grad(), logits.refusing("the hypothesis cannot be trained", RuntimeError):
             pupil._imitate(coarse, target)
             stages = [self, Network(pupil.module), *(Network(pupil.module) for _ in pupil._descend(coarse))]
         best = min((s for s in stages if np.isfinite(s.scores(coarse.points)).all()), key=fine.risk)
         result = Network(best.module)
         result._probes = np.random.default_rng(0).choice(coarse.points, _PROBES)
         return result
+
+    def _check(self, X: np.ndarray) -> None:
+        """Refuse a module that is no function of one point, since `predict` would not be what `risk` scores."""
+        if not np.isfinite(scores := self.scores(X)).all():
+            raise InputError("the hypothesis gives NaN or an infinite value on the problem's points")
+        few, rounding = np.linspace(len(X) - 1, 0, 8).astype(int), 10 * torch.finfo(self._trained[0].dtype).eps
+        if abs(self.scores(X[few]) - scores[few]).max() > max(rounding, 0.01) * abs(scores).max():
+            raise InputError("the hypothesis's output for a point is random, or depends on the others in its batch")
 
     def _imitate(self, scorer: Scorer, target: np.ndarray) -> None:
         """Minimise the logistic loss against `target`, weighting each site by the mass that reaches it."""
@@ -108,17 +117,31 @@ class Network(Classifier):
             yield
 
     def arrays(self) -> dict[str, np.ndarray]:
-        weights = {name: _array(value) for name, value in self.module.state_dict().items()}
+        weights = {name: _array(value) for name, value in self.module.state_dict().items() if torch.is_tensor(value)}
         return weights | {".probes": self._probes, ".scores": self.scores(self._probes)}
 
     def restored(self, arrays: Mapping[str, np.ndarray]) -> "Network":
         result, weights = Network(self.module), dict(arrays)
         result._probes, scores = weights.pop(".probes"), weights.pop(".scores")
         with suppress(RuntimeError):
-            result.module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+            state = {name: value for name, value in result.module.state_dict().items() if not torch.is_tensor(value)}
+            result.module.load_state_dict(state | {name: torch.tensor(value) for name, value in weights.items()})
             if np.allclose(expit(result.scores(result._probes)), expit(scores), rtol=0, atol=1e-3):
                 return result
         raise InputError("the saved weights do not fit this hypothesis; give a module of the same layers")
+
+
+def _copied(module: torch.nn.Module) -> torch.nn.Module:
+    """Return a deep copy that L-BFGS can train."""
+    # `deepcopy` refuses results that a module keeps, as `weight_norm` and pruning do.
+    kept = (value for part in module.modules() for value in vars(part).values() if torch.is_tensor(value))
+    with logits.refusing("the hypothesis cannot be copied"):
+        result = deepcopy(module, {id(value): value.detach().clone() for value in kept if not value.is_leaf})
+    for weight in result.parameters():
+        if not weight.is_leaf:  # in a copy of TorchScript
+            weight.detach_().requires_grad_()
+        weight.data = weight.data.contiguous()
+    return result
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from varsolve import checks
 from varsolve.errors import InputError
 
-_REARRANGING = ("Cat", "Reshape", "Select", "Slice", "Squeeze", "Unsqueeze", "View")
+_KEEPING = ("Cat", "Clamp", "Clone", "Reshape", "Select", "Slice", "Squeeze", "ToCopy", "Unsqueeze", "View")
 
 
 @contextmanager
@@ -46,9 +46,9 @@ def logits(output: Tensor) -> Tensor:
 
 
 def last_operation(output: Tensor) -> str | None:
-    """Return the name of the last operation that did more than rearrange values, if gradients were recorded."""
+    """Return the name of the last operation that did more than move or clamp values, if gradients were recorded."""
     node = output.grad_fn
-    while node and node.name().startswith(_REARRANGING) and (before := node.next_functions[0][0]):
+    while node and node.name().startswith(_KEEPING) and (before := node.next_functions[0][0]):
         node = before
     return node.name().partition("Backward")[0] if node else None
 
