@@ -131,6 +131,24 @@ def test_atoms_outside_the_bounds_count():
     assert vs.solve(problem, psi="adversarial").risk == pytest.approx(0.1 / 3, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("rho0", "bounds", "noted"),
+    [
+        (normal(0, 1), [[-1.5, 6]], True),
+        (normal([0, 0], 1), [[-4, 4], [-4, 1.03]], True),
+        (normal(0, 1), [[-3, 3]], False),
+        (lambda x: 1, [[0, 1], [0, 0.73]], False),
+        (lambda x: x, [[0, 1]], False),
+        (lambda x: np.exp(-x), [[0, 8]], False),
+        (lambda x: np.square(x).sum(axis=1) < 1, [[-1, 1]] * 2, False),
+    ],
+    ids=["normal", "normal in the plane", "three sigma", "uniform", "triangle", "exponential", "disc"],
+)
+def test_a_tail_beyond_the_bounds_gets_a_note(rho0, bounds, noted):
+    solution = vs.solve(vs.Problem.from_densities(rho0, lambda x: 0, bounds, eps=0.1), mesh=16)
+    assert [note.split()[0] for note in solution.notes] == ["rho0"] * noted
+
+
 @pytest.mark.parametrize("setting", ["mesh", "cells_per_eps"])
 def test_a_refusal_names_a_mesh_that_fits(setting):
     problem, settings = vs.load_problem("gaussians"), {"max_memory": 4e6, "tol": 1e-3}

@@ -150,4 +150,4 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
     shares = Shares(grid, kernel, ball.norm, request.seen(ball).closed, min(4 * geometry.ROUNDING * (1 + offset), 1e-7))
     radii = max(ball.eps - shift, 0), ball.eps, ball.eps + shift
     mesh = _Mesh(shares, mass, atoms.mass / total, ball, dict(zip(radii, shares.stencils(radii), strict=True)))
-    return _OnGrid(mesh.discrete(ball.eps, request), mesh, request, max(cells.error, 0) / total)
+    return _OnGrid(mesh.discrete(ball.eps, request), mesh, request, max(cells.error, 0) / total, notes=cells.notes)

@@ -21,6 +21,7 @@ _HUGE_BALL_ARCS = 5e6  # for a ball far wider than the data, more arcs would go 
 _SMALL_BALL_ARCS = 1e6
 _DESCENT_ARCS = 6e6  # a Ψ that is not concave takes about a thousand passes over them
 _NODES = {1: 8, 2: 2, 3: 2}  # Gauss points in a cell, along each axis
+_LONG_TAIL = 0.02  # the share of a class that may seem to lie beyond one face of the bounds without a note
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class CellMasses:
     mass: np.ndarray
     step: np.ndarray
     error: float
+    notes: tuple[str, ...] = ()
 
 
 def sample(densities: Densities, ball: Ball, request: Request, stored: bool) -> CellMasses:
@@ -188,7 +190,27 @@ def _integrated(
     lumped = mass.reshape(2, *(k for n in cells for k in (n, parts))).sum(axis=tuple(range(2, 2 * d + 1, 2)))
     misplaced = abs(mass - at(np.full(d, 0.5))).sum()
     error = bayes_risk(np.full((2, 1), misplaced), request) + bayes_risk(lumped, request) - bayes
-    return CellMasses(lumped, np.full(d, step), float(error))
+    notes = tuple(
+        f"rho{label} has not died out at the bounds, so the problem leaves out any of its mass that lies beyond them."
+        for label, part in enumerate(mass.reshape(2, *(n * parts for n in cells)))
+        if finest == np.inf and _has_tail(part, edges)  # a problem file, which knows its shapes, has checked them
+    )
+    return CellMasses(lumped, np.full(d, step), float(error), notes)
+
+
+def _has_tail(mass: np.ndarray, edges: list[np.ndarray]) -> bool:
+    """Whether a marginal falls towards a face, but so slowly that much would lie beyond it at that rate.
+
+    One that is level or rises there, as a uniform or an exponential density does, is taken to end at the face.
+    """
+    for axis, widths in enumerate(map(np.diff, edges)):
+        density = np.moveaxis(mass, axis, 0).reshape(len(widths), -1).sum(axis=1) / widths
+        for outer, inner in [(0, 1), (-1, -2)] * (len(widths) > 1):
+            if 0 < density[outer] < (1 - 1e-6) * density[inner]:
+                rate = math.log(density[inner]) - math.log(density[outer])
+                if density[outer] * (widths[outer] + widths[inner]) / 2 > _LONG_TAIL * rate * mass.sum():
+                    return True
+    return False
 
 
 def _evaluate(function: DensityFunction, points: np.ndarray, name: str) -> np.ndarray:

@@ -68,7 +68,7 @@ class _Chart:
         problem = scorer.problem
         mass = problem.mass.sum(axis=0)
         sites = np.unique(np.searchsorted(np.cumsum(mass), (np.arange(_LANDMARKS) + 0.5) / _LANDMARKS))
-        self.landmarks = scorer.points[sites]
+        self.landmarks, self.shares = scorer.points[sites], np.linspace(0, 1, len(sites) + 2)
         # How far perturbations reach along each axis, from those of the heaviest point.
         rows = max(problem.rows, key=lambda rows: rows.mass.max())
         reach = np.ptp(scorer.points[rows.scatter(1.0 * (np.arange(len(rows.mass)) == rows.mass.argmax())) > 0], axis=0)
@@ -98,4 +98,4 @@ class _Chart:
 
     def _quantiles(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         along, beyond = np.sort(self.landmarks @ w), abs(w) @ self.reach
-        return np.linspace(0, 1, len(along) + 2), np.r_[along[0] - beyond, along, along[-1] + beyond]
+        return self.shares, np.concatenate([along[:1] - beyond, along, along[-1:] + beyond])
