@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 import varsolve as vs
 from varsolve.cli import main
 from varsolve.scoring import held_out
+from varsolve.scoring.report import held_out_lines
 
 PENGUINS = Path(__file__).parents[1] / "docs" / "penguins.csv"
 BILL, SPECIES = ["bill_length_mm", "bill_depth_mm"], ["Adelie", "Chinstrap"]
@@ -305,6 +306,23 @@ def test_the_held_out_risk_of_a_solution_is_that_of_its_predictions():
     expected = oracles.real_risk(solution.predict, X[30:], y[30:], np.ones(30), z, oracles.cvar(0.5))
     result = held_out(fitted, solution, fitted.with_rows(X[30:], y[30:]), p=0.5, effort=0.2)
     assert result.risk == pytest.approx(expected, abs=5e-3)
+
+
+def test_an_infinite_held_out_risk_comes_with_that_of_the_labels():
+    problem, settings = vs.Problem.from_points([0, 10], [0, 1], eps=1), {"psi": "adversarial", "loss": "logistic"}
+    test = problem.with_rows([1, 2, 8, 9], [0, 0, 0, 1])
+    risk = held_out(problem, vs.solve(problem, **settings), test, **settings)
+    assert (risk.risk, risk.zero_one.risk, risk.zero_one.lost_rows.tolist()) == (math.inf, 0.25, [2])
+    text = "\n".join(held_out_lines(risk))
+    assert "its 0-1 risk   0.250000" in text and text.count("interval") == 1 and "inf to" not in text
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (16,), (4, 4, 1)])
+def test_a_convolution_asks_for_an_axis_of_channels(shape):
+    problem = vs.Problem.from_points(np.arange(32).reshape(2, *shape), [0, 1], eps=1)
+    module = torch.nn.Sequential(torch.nn.Conv2d(1, 1, 4), torch.nn.Flatten())
+    with pytest.raises(vs.InputError, match=r"needs X of shape \(rows, 1, height, width\)"):
+        vs.score(problem, module, psi="adversarial")
 
 
 def test_the_held_out_intervals_are_wilsons_and_students():

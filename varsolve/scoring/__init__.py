@@ -72,7 +72,12 @@ def held_out(problem: Problem, classifier: Any, test: Problem, *, effort: float 
     if test is not problem:
         _warn_if_seen(problem, classifier, test.atoms)
     test = replace(test, ball=problem.ball, kernel=problem.kernel)
-    return Meter(test, request, effort).of(as_subject(classifier, problem), fitted=problem)
+    subject = as_subject(classifier, problem)
+    risk = Meter(test, request, effort).of(subject, fitted=problem)
+    if request.loss is None:
+        return risk
+    hard = Meter(test, replace(request, loss=None, maximum=False), effort)
+    return replace(risk, zero_one=hard.of(subject, fitted=problem))
 
 
 def _warn_if_seen(problem: Problem, classifier: Any, test: Atoms) -> None:

@@ -53,10 +53,10 @@ class Meter:
 
         assert problem.atoms is not None and problem.ball is not None
         atoms, ball = problem.atoms, self.request.seen(problem.ball)
-        label, atom = np.nonzero(atoms.mass)
-        cloud = PointCosts(
-            atoms.points[atom], label > 0, ball, problem.kernel, self.criterion, not needs_cells(problem, psi)
-        )
+        node = (atoms.mass > 0).ravel().nonzero()[0]  # each class on each atom
+        label = node >= len(atoms.points)
+        X = atoms.points.take(node - len(atoms.points) * label, axis=0)
+        cloud = PointCosts(X, label, ball, problem.kernel, self.criterion, not needs_cells(problem, psi))
         landmarks = np.r_[atoms.points, fitted.atoms.points] if fitted and fitted.atoms else atoms.points
         hints = np.zeros(0, np.intp), cloud.X[:0]
         if optimum and optimum.attack and cloud.support_only and nodes and not subject.rule:
@@ -64,9 +64,9 @@ class Meter:
             row = np.cumsum(atoms.mass > 0).reshape(2, -1)[side, point] - 1
             hints = row, optimum.attack.place(point, site, np.random.default_rng(0), side)[1]
         *costs, how = cloud.costs(subject, landmarks, hints, self.effort)
-        totals = np.zeros((2, *atoms.mass.shape))
-        totals[:, label, atom] = atoms.mass[label, atom] / checks.total(atoms.mass) * np.array(costs)
-        return self._risk(totals[0], totals[1], how)
+        mass = atoms.mass.take(node) / checks.total(atoms.mass)
+        cost, own = (np.bincount(node, mass * values, atoms.mass.size).reshape(2, -1) for values in costs)
+        return self._risk(cost, own, how)
 
     def _on_sampled_sites(self, subject: Subject, request: Request, how: str) -> Risk:
         discrete, points = sampled(self.problem, request)
@@ -77,12 +77,13 @@ class Meter:
         atoms, origin = self.problem.atoms, self.problem.origin
         rows, weights, losses = np.zeros(0, np.intp), np.zeros(0), np.zeros(0)
         if atoms is not None and self.problem.densities is None:
-            rows = np.flatnonzero(atoms.index >= 0)
-            weights, place = atoms.row_mass.sum(axis=0)[rows], (atoms.row_mass.argmax(axis=0)[rows], atoms.index[rows])
-            losses = cost[place] / (atoms.mass[place] / checks.total(atoms.mass))
+            rows, n = (atoms.index >= 0).nonzero()[0], len(atoms.points)
+            (w0, w1), atom = atoms.row_mass.take(rows, axis=1), atoms.index.take(rows)
+            weights, place = w0 + w1, atom + n * (w1 > w0)
+            losses = cost[:, :n].take(place) / (atoms.mass.take(place) / checks.total(atoms.mass))
             rows = origin.rows if origin and len(origin.rows) == len(rows) else rows
-        order = np.argsort(-losses.round(12), kind="stable")
-        lost = rows[order[self.criterion.loses(losses[order])]]
+        lost = self.criterion.loses(losses).nonzero()[0]
+        lost = rows.take(lost.take(np.argsort(-losses.take(lost).round(12), kind="stable")))
         bounded = self.request.loss is None
         return Risk(float(cost.sum()), float(own.sum()), how, bounded, origin, rows, weights, losses, lost)
 

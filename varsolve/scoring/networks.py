@@ -32,7 +32,10 @@ def of_module(module: nn.Module, inputs: Inputs, name: str | None = None) -> Sub
         with evaluating(module):
             return logits.output(module, x.clone(), name)  # the module may overwrite its input
 
-    ending = logits.ending(lambda: output(batches(inputs.probes[:2])[0].requires_grad_()))
+    try:
+        ending = logits.ending(lambda: output(batches(inputs.probes[:2])[0].requires_grad_()))
+    except InputError as error:
+        raise InputError(f"{error}{_channels_hint(module, inputs.shape)}") from error
 
     @torch.no_grad()
     def scores(X: np.ndarray) -> np.ndarray:
@@ -73,6 +76,15 @@ def of_run(folder: Path, inputs: Inputs) -> Subject:
         return subject
     notes = ("The run takes pixels in [0, 1], so the rows are divided by 255 for it; eps is not.",) * (top > 1)
     return replace(subject, bounds=(-inputs.centre / inputs.scale, (top - inputs.centre) / inputs.scale), notes=notes)
+
+
+def _channels_hint(module: nn.Module, shape: tuple[int, ...]) -> str:
+    """Return the remedy if the module begins with a Conv2d, and the rows are not images with their channels first."""
+    first = next((layer for layer in module.modules() if list(layer.parameters(recurse=False))), None)
+    if not isinstance(first, nn.Conv2d) or shape[:-2] == (first.in_channels,):
+        return ""
+    example = ", as X[:, None] has" * (len(shape) == 2 and first.in_channels == 1)
+    return f"; a Conv2d needs X of shape (rows, {first.in_channels}, height, width){example}"
 
 
 def _top(inputs: Inputs, folder: Path) -> float:

@@ -41,14 +41,20 @@ def held_out_lines(test: Risk | None) -> list[str]:
     """Return the lines on held-out rows, if there are any."""
     if not (test and test.interval):
         return []
-    low, high = test.interval
     return [
-        _row("held-out risk", test.risk, _HOW[test.how]),
-        f"  {'95% interval':<15}{low:.4f} to {high:.4f}",
+        *_estimate("held-out risk", test),
+        *(_estimate("its 0-1 risk", test.zero_one) if test.zero_one else []),
         f"  {'held-out rows':<15}{rows_line(test.origin) if test.origin else len(test.rows)}",
         "The optimum is that of the fitted rows, so it is optimistic for new ones.",
         *_infinite(test),
     ]
+
+
+def _estimate(name: str, risk: Risk) -> list[str]:
+    lines = [_row(name, risk.risk, _HOW[risk.how])]
+    if risk.interval and risk.risk < math.inf:
+        lines.append("  {:<15}{:.4f} to {:.4f}".format("95% interval", *risk.interval))
+    return lines
 
 
 def _row(name: str, value: float, note: str) -> str:

@@ -1,7 +1,7 @@
 """What scoring returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Risk:
     weights: np.ndarray
     losses: np.ndarray
     lost_rows: np.ndarray  # the numbers of those that it loses, the costliest first
+    zero_one: "Risk | None" = field(default=None, kw_only=True)  # of its labels, on held-out rows under a surrogate
 
     @property
     def lower_estimate(self) -> bool:
@@ -93,9 +94,12 @@ class Score(Risk):
 
 def held_out_summary(test: Risk | None) -> dict[str, Any]:
     """Return the figures of held-out rows for JSON, or nulls if there are none."""
+    hard = test and (test.zero_one or test)
     return {
         "test_risk": test and _number(test.risk),
         "test_interval": test and test.interval and list(map(_number, test.interval)),
+        "test_zero_one_risk": hard and hard.risk,
+        "test_zero_one_interval": hard and hard.interval,
         "test_standard_risk": test and _number(test.standard_risk),
         "test_how": test and test.how,
         "test_rows": test and len(test.rows),
