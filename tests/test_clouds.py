@@ -17,6 +17,7 @@ from scipy.spatial.distance import cdist
 
 import varsolve as vs
 from varsolve.clouds import cloud, flows
+from varsolve.neighbours import search
 
 METRICS = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
 
@@ -171,7 +172,8 @@ def test_the_published_bounds_for_mnist():
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
-def test_many_points_agree_with_scipys_matching(d):
+def test_many_points_agree_with_scipys_matching(d, monkeypatch):
+    monkeypatch.setattr(search, "_WORTH_ORDERING", 0)
     rng = np.random.default_rng(d)
     X, y, eps = rng.normal(size=(40_000, d)), rng.random(40_000) < 0.4, [1e-4, 0.01, 0.05][d - 1]
     conflicts = KDTree(X[y]).sparse_distance_matrix(KDTree(X[~y]), 2 * eps, output_type="coo_matrix").tocsr()

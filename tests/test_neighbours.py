@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from varsolve import blocks
+from varsolve.errors import LimitError
 from varsolve.geometry import Ball
+from varsolve.limits import Limits
 from varsolve.neighbours import Budget, base, find_pairs, greatest_distance, least_distance, nearest, products, search
 
 METRICS = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
@@ -61,10 +65,23 @@ def test_far_clusters_and_outliers_change_nothing(d, scale, monkeypatch):
         )
 
 
+def test_threads_find_the_same_pairs_and_leave_blas_as_it_was(monkeypatch):
+    monkeypatch.setattr(products, "BLOCK", 2**12)
+    monkeypatch.setattr(blocks, "CACHE", 2**9)
+    A, B = whole_points(100, 700)
+    with threadpool_limits(3, "blas"):
+        before = threadpool_info()
+        assert_exact(A, B, 2, lambda X: X / 255)
+        with pytest.raises(LimitError) as refusal:  # whose traceback keeps the search's frames
+            find_pairs(A, B, [Ball(1e3)], Budget(Limits(1e6)))
+        assert threadpool_info() == before
+        assert "GB" in str(refusal.value)
+
+
 def test_a_sketch_is_used_and_brackets_the_distances():
     A, B = whole_points(200)
     a, b = (products.Rounded.of(X, products.centre_of(B), 3.0) for X in (A, B))
-    basis, squares = products._basis(a, b, np.ones(1))[0], cdist(A, B, "sqeuclidean") / 9
+    basis, squares = products._basis(a, b, np.ones(1), [16, 32, 64], 0)[0], cdist(A, B, "sqeuclidean") / 9
     rough_a, rough_b = a.sketched(a.x @ basis), b.sketched(b.x @ basis)
     bounds = rough_a.lower_bounds(rough_b)
     count, j, low, high = products._brackets(rough_a, rough_b, bounds, bounds <= 1, sketches=True)

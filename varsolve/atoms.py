@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from varsolve.blocks import CACHE, slices
+from varsolve.blocks import for_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,11 @@ def _key(points: np.ndarray) -> np.ndarray:
         return points[:, 0].astype(float)
     # Not a matrix product, whose rounding may depend on where a row is.
     weights, key = np.sin(np.arange(1, points.shape[1] + 1) ** 2), np.empty(len(points))
-    for block in slices(len(points), 2 * CACHE / points.shape[1]):
+
+    def project(block: slice) -> None:
         np.einsum("ij,j->i", np.ascontiguousarray(points[block], float), weights, out=key[block])
+
+    for_rows(project, points.shape)
     return key
 
 
@@ -68,7 +71,10 @@ def _ranks(points: np.ndarray) -> np.ndarray:
 
 def _copied(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     result = np.empty((len(rows), points.shape[1]))
-    for block in slices(len(rows), 2 * CACHE / points.shape[1]):
+
+    def copy(block: slice) -> None:
         part = points.take(rows[block], axis=0) if points.flags.c_contiguous else points[rows[block]]
         np.add(part, 0.0, out=result[block])  # which turns -0.0 into 0.0
+
+    for_rows(copy, result.shape)
     return result

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from varsolve import checks
 from varsolve.atoms import Atoms
 from varsolve.blocks import slices
 from varsolve.clouds.flows import Flows
 from varsolve.clouds.levels import BallLevels, cover, nested_covers
+from varsolve.clouds.rows import Reaching
 from varsolve.geometry import Ball
 from varsolve.limits import Limits
 from varsolve.losses import log_odds
@@ -19,21 +19,11 @@ from varsolve.neighbours import Budget, Graph, Pairs, Subset, find_pairs, greate
 from varsolve.neighbours.base import BLOCK
 from varsolve.neighbours.search import local_order
 from varsolve.objective import Discrete
-from varsolve.rows import SparseRows, reweighted
 from varsolve.sites import Voronoi
 
 _PER_ROW = 128  # conflicts in a first try on a dense graph
 _BYTES_PER_ATOM = 400
 _BYTES_PER_CONFLICT = 17  # its end and rank, a copy for one radius, and both directions in a network
-
-
-class _Reaching(SparseRows):
-    """Rows that reach their own sites, so that the normal form of a worst case is just their pattern."""
-
-    def capacities(self, share: float, p: float, own: bool) -> SparseRows:
-        if p:
-            return super().capacities(share, p, own)
-        return SparseRows(self.label, share * self.mass, self.site, reweighted(self.matrix, np.ones(self.arcs)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,19 +105,10 @@ class Cloud:
 
     def problem(self, pairs: np.ndarray, sites: Voronoi) -> Discrete:
         """Return the problem whose sites are the atoms, then the midpoints of these pairs of nodes, shape (2, m)."""
-        n, m = len(self.atoms.points), pairs.shape[1]
-        mass, blocks, midpoints = self.weight / checks.total(self.weight), [], np.arange(n, n + m)
-        for label, nodes in enumerate([slice(0, self.split), slice(self.split, len(mass))]):
-            if size := len(own := self.atom[nodes]):
-                row = np.concatenate([np.arange(size), pairs[label] - nodes.start])
-                count, indptr, arcs = np.bincount(row), np.zeros(size + 1, np.int32), row << 32
-                arcs |= np.concatenate([own, midpoints])
-                arcs.sort()  # by row and then by site, which is in the lower half
-                count.cumsum(out=indptr[1:])
-                K = sparse.csr_array(((1 / count).take(arcs >> 32), arcs.astype(np.int32), indptr), (size, n + m))
-                K.has_canonical_format = True
-                blocks.append(_Reaching(label, mass[nodes], own, K))
-        return Discrete(tuple(blocks), n + m, sites)
+        n, mass = len(self.atoms.points), self.weight / checks.total(self.weight)
+        classes = zip(self._halves(mass), self._halves(self.atom), [pairs[0], pairs[1] - self.split], strict=True)
+        rows = tuple(Reaching.of(label, w, atom, row, n) for label, (w, atom, row) in enumerate(classes) if len(w))
+        return Discrete(rows, n + pairs.shape[1], sites)
 
     def best_replies(self, blocks: Iterable[tuple[np.ndarray, np.ndarray]], level: np.ndarray) -> np.ndarray:
         """Return the best level for each node that those of its neighbours, in these blocks of pairs, leave it."""

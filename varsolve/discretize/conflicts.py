@@ -24,7 +24,7 @@ from varsolve.sites import Sites, Voronoi
 
 @dataclass(frozen=True, eq=False)
 class _Known(Method):
-    """The log-odds on each site, and the share of its mass that an atom of each class sends there, shape (2, n)."""
+    """The log-odds on each site, and the share of its mass that each end sends to a midpoint, shape (2, m)."""
 
     logit: np.ndarray
     sent: np.ndarray
@@ -37,7 +37,11 @@ class _Known(Method):
         return self._answer(self.logit, task)
 
     def _answer(self, values: np.ndarray, task: Task) -> Answer:
-        plans = [ArcPlan(self.sent[rows.label].take(rows.stored().matrix.indices)) for rows in task.form]
+        plans, first = [], len(values) - self.sent.shape[1]
+        for rows in task.form:
+            site = rows.stored().matrix.indices
+            arc = (site >= first).nonzero()[0]
+            plans.append(ArcPlan(self.sent[rows.label].take(site.take(arc) - first), arc))
         return Answer(values, plans, np.zeros(len(values), bool))
 
 
@@ -85,5 +89,4 @@ def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None
         return _AllPairs(cloud.problem(pairs, sites), cloud, graph, ball, pairs, notes=cloud.notes(graph))
     level, pairs, share = cloud.optimum(graph, nested=request.loss is not None)
     logit, sites = cloud.classifier(ball, level, pairs)
-    known = _Known(logit, np.concatenate([np.zeros((2, n)), share], axis=1))
-    return _Solved(cloud.problem(pairs, sites), known, notes=cloud.notes(graph))
+    return _Solved(cloud.problem(pairs, sites), _Known(logit, share), notes=cloud.notes(graph))

@@ -1,6 +1,6 @@
 """What all searches share: sets of points, blocks of pairs, and float64 distances."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,6 +46,9 @@ class Block(NamedTuple):
     j: np.ndarray
     low: np.ndarray
     high: np.ndarray
+
+
+Blocks = Generator[Block, None, None]
 
 
 def row_slices(indptr: np.ndarray, pairs: int = BLOCK) -> Iterator[slice]:
@@ -103,8 +106,11 @@ def paired(A: Points, B: Points, i: np.ndarray, j: np.ndarray, norm: float) -> n
     return result
 
 
-def all_distances(A: Points, B: Points, norm: float, reach: float = np.inf) -> Iterator[np.ndarray]:
-    """Yield the rows of the matrix of distances, in blocks. A distance past `reach` may be any value past it."""
+def distance_rows(A: Points, B: Points, norm: float, reach: float = np.inf) -> Iterator[np.ndarray]:
+    """Yield the rows of the matrix of distances in blocks; in ℓ² their squares, which take a third of the time.
+
+    A distance past `reach` may be any value past it.
+    """
     B = np.ascontiguousarray(B[:])
     compiled = norm != 2 and len(A) * B.size > _WORTH_COMPILING
     for rows in slices(len(A), min(BLOCK / len(B), 64 * BLOCK / B.size + 32)):
@@ -113,4 +119,4 @@ def all_distances(A: Points, B: Points, norm: float, reach: float = np.inf) -> I
 
             yield distances(np.ascontiguousarray(A[rows]), B, norm == 1, reach)
         else:
-            yield cdist(A[rows], B, {1.0: "cityblock", 2.0: "euclidean", np.inf: "chebyshev"}[norm])
+            yield cdist(A[rows], B, {1.0: "cityblock", 2.0: "sqeuclidean", np.inf: "chebyshev"}[norm])

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from varsolve import geometry
 from varsolve.blocks import CACHE, slices
-from varsolve.neighbours.base import SMALL, Points, all_distances, paired, sample, suits_tree
+from varsolve.neighbours.base import SMALL, Points, distance_rows, paired, sample, suits_tree
 from varsolve.neighbours.products import MAX_DIMENSION, Rounded, centre_of, rows_per_product
 
 _WORTH_THREADS = 20_000
@@ -27,7 +27,7 @@ def nearest(A: Points, B: Points, k: int, norm: float) -> np.ndarray:
             return tree.query(A[:], np.arange(1, k + 1), p=norm, workers=workers)[1]
         if norm == 2 and A.shape[1] <= MAX_DIMENSION:
             return _by_products(A, B, k)
-    return np.concatenate([_smallest(matrix, k) for matrix in all_distances(A, B, norm)])
+    return np.concatenate([_smallest(matrix, k) for matrix in distance_rows(A, B, norm)])
 
 
 def least_distance(A: Points, B: Points, norm: float) -> float:
@@ -39,7 +39,7 @@ def greatest_distance(A: Points, B: Points, norm: float) -> float:
     """Return the greatest ‖a − b‖ among the 2,000 points of each set that are farthest from the other's mean."""
     a, b = _outermost(A, B, norm), _outermost(B, A, norm)
     if norm != 2 or len(a) * b.size <= SMALL:
-        return max(float(matrix.max()) for matrix in all_distances(a, b, norm))
+        return max(float(matrix.max()) for matrix in distance_rows(a, b, norm)) ** (0.5 if norm == 2 else 1)
     a, b = a - b[0], b - b[0]
     squares = -2 * a @ b.T + np.vecdot(b, b)
     return float(np.sqrt((squares.max(axis=1) + np.vecdot(a, a)).max()))

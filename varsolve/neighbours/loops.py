@@ -94,7 +94,7 @@ def distances(A: np.ndarray, B: np.ndarray, add: bool, reach: float) -> np.ndarr
     return result
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def products(a: np.ndarray, b: np.ndarray, count: np.ndarray, j: np.ndarray) -> np.ndarray:
     """Return the product of each row of a with its `count` increasing rows among b[j], without their padding."""
     result, ends = np.empty(len(j), np.float32), np.cumsum(count)

@@ -1,6 +1,7 @@
 """The pairs within each of several radii, from one search, and exact at each threshold."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,18 +99,19 @@ def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> P
         return Pairs(balls, _joined([np.zeros(len(A), np.intp)], []), np.zeros(0, np.uint8))
     spheres = _Spheres.around(A, B, balls)
     counts, parts, ranks, first, total = [], [], [], 0, 0
-    for block in search(A, B, spheres.outer, spheres.norm):
-        count, j, rank = block.count, block.j.astype(np.int32), spheres.ranks(A, B, first, block)
-        if rank.max(initial=0) == len(balls):
-            kept = np.flatnonzero(rank < len(balls))
-            count, j, rank = among(kept, count), j[kept], rank[kept]
-        counts.append(count)
-        parts.append(j)
-        ranks.append(rank)
-        first, total = first + len(count), total + len(j)
-        if total - len(j) <= BLOCK < total or not budget.fits(total):
-            budget.foresee(A, B, balls[-1].eps, spheres.norm)
-            budget.require(total)
+    with closing(search(A, B, spheres.outer, spheres.norm)) as blocks:
+        for block in blocks:
+            count, j, rank = block.count, block.j.astype(np.int32, copy=False), spheres.ranks(A, B, first, block)
+            if rank.max(initial=0) == len(balls):
+                kept = np.flatnonzero(rank < len(balls))
+                count, j, rank = among(kept, count), j[kept], rank[kept]
+            counts.append(count)
+            parts.append(j)
+            ranks.append(rank)
+            first, total = first + len(count), total + len(j)
+            if total - len(j) <= BLOCK < total or not budget.fits(total):
+                budget.foresee(A, B, balls[-1].eps, spheres.norm)
+                budget.require(total)
     return Pairs(balls, _joined(counts, parts), np.concatenate(ranks))
 
 
@@ -127,7 +129,8 @@ class _Spheres:
         radii, norm = np.array([ball.eps for ball in balls]), balls[0].norm
         X = min(A, B, key=len)
         X = X.points if isinstance(X, Subset) else X
-        size = max(X.max(), -X.min()) * X.shape[1] ** (1 / norm)  # the other end of a near pair is hardly longer
+        # No point of X is longer than this, and the other end of a near pair is hardly longer.
+        size = np.sqrt(np.einsum("ij,ij", X, X, dtype=float) * (X.shape[1] if norm == 1 else 1))
         doubt = np.minimum(2 * geometry.ROUNDING * size, _MAX_SLACK * radii) + 1e-9 * radii
         return cls(balls, np.nextafter(radii - doubt, -1), radii + doubt, norm)
 
@@ -141,8 +144,8 @@ class _Spheres:
             known = block.high is block.low and (self.norm == np.inf or A.shape[1] <= 8)
             distance = block.low[doubtful] if known else paired(A, B, i, j, self.norm)
             rank[doubtful] = below(self.outer, distance)
-            on = np.flatnonzero(rank[doubtful] != below(self.inner, distance))
-            rank[doubtful[on]] = self._on_spheres(distance[on], self._sizes(A, i[on]) + self._sizes(B, j[on]))
+            if len(on := (rank[doubtful] != below(self.inner, distance)).nonzero()[0]):
+                rank[doubtful[on]] = self._on_spheres(distance[on], self._sizes(A, i[on]) + self._sizes(B, j[on]))
         return rank
 
     def _sizes(self, X: Points, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The pairs within a distance, in blocks, by the search that suits the points."""
 
-from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -12,8 +11,9 @@ from varsolve.neighbours.base import (
     BLOCK,
     SMALL,
     Block,
+    Blocks,
     Points,
-    all_distances,
+    distance_rows,
     row_slices,
     sample,
     selected,
@@ -22,12 +22,13 @@ from varsolve.neighbours.base import (
 
 MAX_WORK = 2e14  # coordinates in all pairs, where no tree helps; a core takes about an hour over that many
 _WORTH_COMPILING = 20_000  # points
+_WORTH_ORDERING = 200_000  # points; those near one place in a sorted cloud of fewer fit the cache
 _COUNTED = 256  # rows, whose neighbours say how many others make a block
 _PER_CELL = 64  # points in a cube as wide as a strip of `local_order`
 _MAX_STRIP = 2.0**30
 
 
-def search(A: Points, B: Points, radii: np.ndarray, norm: float) -> Iterator[Block]:
+def search(A: Points, B: Points, radii: np.ndarray, norm: float) -> Blocks:
     """Yield every pair within the last of the increasing radii, and perhaps a few beyond."""
     d, reach = A.shape[1], float(radii[-1])
     work = len(A) * len(B) * d
@@ -49,7 +50,7 @@ def search(A: Points, B: Points, radii: np.ndarray, norm: float) -> Iterator[Blo
 def local_order(points: np.ndarray) -> np.ndarray:
     """Return an order in which near points are mostly near in memory, given many sorted points in 2-D or 3-D."""
     n, d = points.shape
-    if d not in (2, 3) or n < _WORTH_COMPILING:
+    if d not in (2, 3) or n < _WORTH_ORDERING:
         return np.arange(n)
     low, high = np.quantile(sample(points, 256), [0.25, 0.75], axis=0)
     width = np.maximum(2 * (high - low) * (_PER_CELL / n) ** (1 / d), 1e-150)
@@ -57,14 +58,14 @@ def local_order(points: np.ndarray) -> np.ndarray:
     return np.argsort(strip.astype(np.uint16), kind="stable")
 
 
-def _directly(A: Points, B: Points, reach: float, norm: float) -> Iterator[Block]:
-    for matrix in all_distances(A, B, norm, reach):
-        count, j, flat = selected(matrix <= reach)
-        distance = matrix.ravel()[flat]
+def _directly(A: Points, B: Points, reach: float, norm: float) -> Blocks:
+    for matrix in distance_rows(A, B, norm, reach):
+        count, j, flat = selected(matrix <= (reach * reach if norm == 2 else reach))
+        distance = np.sqrt(matrix.take(flat)) if norm == 2 else matrix.take(flat)
         yield Block(count, j, distance, distance)
 
 
-def _by_tree(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Iterator[Block]:
+def _by_tree(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Blocks:
     tree, step = KDTree(B), len(A) // _COUNTED + 1
     expected = np.zeros(len(A), np.intp)
     if len(A) * len(B) > 4 * BLOCK:
@@ -76,7 +77,7 @@ def _by_tree(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Iterato
         yield Block(np.bincount(near["i"], minlength=rows.stop - rows.start), near["j"][order], distance, distance)
 
 
-def _by_strips(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Iterator[Block]:
+def _by_strips(A: np.ndarray, B: np.ndarray, reach: float, norm: float) -> Blocks:
     """Cut space into strips along the first axis, `reach` wide, and slide a window along each.
 
     Strips are hashed, so that empty space costs nothing.
