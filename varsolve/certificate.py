@@ -48,8 +48,7 @@ class ArcPlan:
         arc = k if self.arc is None else self.arc[k]
         if (arc[1:] <= arc[:-1]).any():
             raise ValueError("a plan must list its arcs in order, and each only once")
-        ends = arc.searchsorted(C.indptr)
-        row = np.arange(len(rows.mass), dtype=np.int32).repeat(ends[1:] - ends[:-1])
+        row = rows.stored().row[arc]
         return None, Arcs(row, C.indices[arc], C.data[arc] * np.minimum(self.used[k], 1))
 
 

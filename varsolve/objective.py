@@ -42,7 +42,7 @@ class Discrete:
         """Return Σ mass·value for each class and own site, shape (2, n_sites)."""
         result = np.zeros((2, self.n_sites))
         for rows, value in zip(self.rows, values, strict=True):
-            result[rows.label] += np.bincount(rows.site, rows.mass * value, self.n_sites)
+            np.add.at(result[rows.label], rows.site, rows.mass * value)
         return result
 
     @cached_property
@@ -52,7 +52,7 @@ class Discrete:
 
     def standard_risk(self, labels: np.ndarray) -> float:
         """Return the mass whose own site is labelled wrongly."""
-        return float(np.where(labels, *self.mass).sum())
+        return float(np.where(labels, self.mass[0], self.mass[1]).sum())
 
     def guess(self, labels: np.ndarray, free: np.ndarray) -> np.ndarray:
         """Return `labels` with each free site following the nearest decided data, or else the heavier class."""

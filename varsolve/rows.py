@@ -123,7 +123,7 @@ class SparseRows(Rows):
         """Split points with masses of shape (2, n) into the rows of each class that has any."""
         return tuple(
             cls(label, mass[label, i], site[i], matrix if len(i) == len(site) else matrix[i])
-            for label, i in enumerate(map(np.flatnonzero, mass))
+            for label, (i,) in enumerate(w.nonzero() for w in mass)
             if len(i)
         )
 
@@ -167,7 +167,7 @@ class SparseRows(Rows):
             C.data[at_home] = 1
             if len(at_home) < n:
                 C = C.maximum(sparse.csr_array((np.ones(n), self.site, np.arange(n + 1)), K.shape))
-        if not C.data.all():
+        if not C.data.min(initial=1):
             C = C.copy()
             C.eliminate_zeros()
         return SparseRows(self.label, share * self.mass, self.site, C)

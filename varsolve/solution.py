@@ -135,12 +135,16 @@ class Solution:
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each point of X, shape (n, d), by the very classifier that `risk` scores."""
-        return named(self.classes, self.decision_function(X) > 0)
+        X = self._coordinates(X)
+        labels = self.classifier.scores(X) > 0 if self.classifier else self.labels.take(self.layout.locate(X))
+        return named(self.classes, labels)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return values above 0 where `predict` gives class 1: f, a hypothesis's own scores, or else ±1."""
-        origin = self.origin or Origin((max(self.layout.dimension, 1),), np.arange(0))
-        return self.at_coordinates(origin.coordinates(X))
+        return self.at_coordinates(self._coordinates(X))
+
+    def _coordinates(self, X: Any) -> np.ndarray:
+        return (self.origin or Origin((max(self.layout.dimension, 1),), np.arange(0))).coordinates(X)
 
     def at_coordinates(self, X: np.ndarray) -> np.ndarray:
         """Return `decision_function` for checked points, shape (n, d), in the problem's own coordinates."""

@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -99,9 +100,7 @@ class Cvxpy(Method):
 
     def run(self, programme: Any, conic: bool, tight: bool = True) -> None:
         """Solve a programme with this backend. The certificate, not its status, judges the accuracy."""
-        import cvxpy as cp
-
-        backend = checks.one_of(self.backend, cp.installed_solvers(), "CVXPY backend")
+        backend = checks.one_of(self.backend, _backends(), "CVXPY backend")
         backend = "CLARABEL" if conic and backend == "HIGHS" else backend
         log.info("solving a convex programme with %s", backend)
         options = {"accept_unknown": True} | (_CLARABEL if tight else {}) if backend == "CLARABEL" else {}
@@ -110,6 +109,14 @@ class Cvxpy(Method):
             programme.solve(solver=backend, **options)
         if programme.variables()[0].value is None:
             raise RuntimeError(f"{backend} stopped with status {programme.status}; try method 'cut'")
+
+
+@cache
+def _backends() -> list[str]:
+    """Return CVXPY's solvers. It tries to import each, which takes as long as a small solve."""
+    import cvxpy as cp
+
+    return cp.installed_solvers()
 
 
 def picker(index: np.ndarray, size: int) -> sparse.csr_array:
