@@ -35,10 +35,7 @@ class Grid(Sites):
             return np.concatenate([self.cell(X[k : k + _BLOCK]) for k in range(0, len(X), _BLOCK)])
         cell = np.zeros(len(X), np.intp)
         for x, low, h, n in zip(X.T, self.corner.tolist(), self.step.tolist(), self.shape.tolist(), strict=True):
-            x = x - low
-            x /= h
-            cell *= n
-            cell += np.minimum(np.maximum(x, 0, out=x), n - 1, out=x).astype(np.intp)
+            cell = cell * n + ((x - low) / h).clip(0, n - 1).astype(np.intp)
         return cell
 
     def locate(self, X: np.ndarray) -> np.ndarray:
