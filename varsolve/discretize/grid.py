@@ -37,28 +37,29 @@ class _Mesh:
 
     def discrete(self, eps: float, request: Request) -> Discrete:
         """Return the discrete problem for one of the radii."""
-        shares, grid, stencil = self.shares, self.shares.grid, normalised(self.stencils[eps])
-        n_sites, following = self.mass[0].size + len(grid.atoms), shares.kernel.on_data and eps
-        rows: tuple[Rows, ...] = () if following else StencilRows.by_class(stencil, self.mass, n_sites)
-        stored = self._stored_cells(stencil, n_sites) if following else []
+        grid, stencil = self.shares.grid, normalised(self.stencils[eps])
+        n_sites, following = self.mass[0].size + len(grid.atoms), self.shares.kernel.on_data and eps
+
+        def stored(K: sparse.csr_array, site: np.ndarray, mass: np.ndarray) -> tuple[SparseRows, ...]:
+            if following:
+                data = np.append(self.mass.sum(axis=0), self.atom_mass.sum(axis=0))
+                K = self.shares.following(K, site, data, replace(self.ball, eps=eps), request.limits)
+            return SparseRows.by_class(K, site, mass)
+
+        rows: tuple[Rows, ...]
+        if following and self.mass.any():  # each cell has its own kernel, which the classes share
+            (both,) = StencilRows.by_class(stencil, self.mass.sum(axis=0, keepdims=True), n_sites)
+            cells = np.flatnonzero(both.mass)
+            rows = stored(both.stored().matrix[cells], cells, self.mass.reshape(2, -1)[:, cells])
+        else:
+            rows = StencilRows.by_class(stencil, self.mass, n_sites)
         if n := len(grid.atoms):
             request.limits.require(
                 lambda share: f"use at most {rounded_down(share * n):.0f} atoms, or a coarser mesh",
                 arcs=n * math.prod(side + 2 for side in stencil.shape) * max(request.arc_weight, 1) * (eps > 0),
             )
-            stored.append((shares.of_atoms(eps), grid.locate(grid.atoms), self.atom_mass))
-        for K, site, mass in stored:
-            if following:
-                data = np.append(self.mass.sum(axis=0), self.atom_mass.sum(axis=0))
-                K = shares.following(K, site, data, replace(self.ball, eps=eps), request.limits)
-            rows += SparseRows.by_class(K, site, mass)
+            rows += stored(self.shares.of_atoms(eps), grid.locate(grid.atoms), self.atom_mass)
         return Discrete(rows, n_sites, grid)
-
-    def _stored_cells(self, stencil: np.ndarray, n_sites: int) -> list[tuple[sparse.csr_array, np.ndarray, np.ndarray]]:
-        """Return one kernel for the cells that have mass of either class, those cells, and their masses; if any."""
-        cells = np.flatnonzero(data := self.mass.sum(axis=0))
-        kernels = (rows.stored().matrix for rows in StencilRows.by_class(stencil, data[None], n_sites))
-        return [(K[cells], cells, self.mass.reshape(2, -1)[:, cells]) for K in kernels]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +84,9 @@ class _OnGrid(Model):
         if eps == 0 or len({rows.label for rows in self.problem.rows}) < 2:
             return self.lumping_error, False
         shift, change = blur(grid.step, mesh.ball), 0.0
-        if varies := request.loss or labels.min() != labels.max():  # no ball changes the risk of a constant
-            change = abs(self._risk_on(mesh.discrete(max(mesh.stencils), request), labels) - risk)
-        inner = mesh.discrete(min(mesh.stencils), request)
-        if varies:
-            change = max(change, abs(self._risk_on(inner, labels) - risk))
+        inner, larger = mesh.discrete(min(mesh.stencils), request), max(mesh.stencils)
+        if request.loss or labels.min() != labels.max():  # no ball changes the risk of a constant
+            change = max(abs(self._risk_on(other, labels) - risk) for other in (inner, mesh.discrete(larger, request)))
         if not request.objective.psi.concave:
             change = max(change, self._across_cells(labels, shift / eps))
         elif request.tol < risk and (change < request.tol or len(grid.atoms)):

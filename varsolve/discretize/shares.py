@@ -29,20 +29,17 @@ class Shares:
 
     def stencils(self, radii: Sequence[float]) -> list[np.ndarray]:
         """Return for each ε the masses around a cell's centre, with odd sides. They are not `normalised`."""
-        sizes = [self.reach(eps) for eps in radii]
-        last = max(sizes)
-        first = [0 if self.kernel.symmetric else -r for r in last]
-        offsets = geometry.lattice_points([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)])
-        shape = [b + 1 - a for a, b in zip(first, last, strict=True)]
+        sizes = [self._reach(eps) for eps in radii]
+        axes = [np.arange(0 if self.kernel.symmetric else -r, r + 1) for r in max(sizes)]
+        masses = self._masses(geometry.lattice_points(axes) - 0.5, np.array(radii)[:, None, None])
         stencils = []
-        for mass, size in zip(self._masses(offsets - 0.5, np.array(radii)[:, None, None]), sizes, strict=True):
-            mass = mass.reshape(shape)
-            for axis, (a, r) in enumerate(zip(first, size, strict=True)):
-                mass = mass.take(abs(np.arange(-r - a, r + 1 - a)), axis)  # mirrored, if only one orthant was measured
+        for mass, size in zip(masses.reshape(len(radii), *map(len, axes)), sizes, strict=True):
+            for k, (axis, r) in enumerate(zip(axes, size, strict=True)):
+                mass = mass.take(abs(np.arange(-r, r + 1) - axis[0]), k)  # mirrored, if only one orthant was measured
             stencils.append(mass)
         return stencils
 
-    def reach(self, eps: float) -> list[int]:
+    def _reach(self, eps: float) -> list[int]:
         """Return how many cells a ball around a cell's centre reaches along each axis."""
         return [int(eps * (1 + self.slack) / h + 0.5) for h in self.grid.step.tolist()]
 
@@ -52,7 +49,7 @@ class Shares:
         shape = len(points), grid.shape.prod() + len(points)
         if eps == 0:
             return sparse.csr_array((np.ones(len(points)), grid.locate(points), np.arange(len(points) + 1)), shape)
-        offsets = geometry.lattice_points([np.arange(-r - 1, r + 2) for r in self.reach(eps)])
+        offsets = geometry.lattice_points([np.arange(-r - 1, r + 2) for r in self._reach(eps)])
         blocks = []
         for X in np.array_split(points, min(len(points), 1 + len(points) * len(offsets) // _BLOCK)):
             cells = np.transpose(np.unravel_index(grid.cell(X), grid.shape))[:, None] + offsets
