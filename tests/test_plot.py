@@ -39,7 +39,7 @@ def marked(ax: Axes, label: str) -> np.ndarray:
 def colour(ax: Axes, x: float, y: float) -> np.ndarray:
     pixels, (left, right, bottom, top) = ax.images[0].get_array(), ax.images[0].get_extent()
     row, column = np.array([(y - bottom) / (top - bottom), (x - left) / (right - left)]) * pixels.shape[:2]
-    return np.asarray(pixels[int(row), int(column)]) / 255
+    return np.asarray(pixels[int(row), int(column), :3]) / 255
 
 
 @pytest.mark.parametrize("psi", ["cvar", "adversarial"])

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from os import PathLike
-from pathlib import Path
 
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from varsolve.files import replacing
 from varsolve.plot import panels
 from varsolve.plot.arrows import draw_attack
 from varsolve.plot.marks import PLAIN, Key, draw_legend, draw_scale, shortened
+from varsolve.plot.png import DPI, save_png
 from varsolve.plot.scene import Scene
 from varsolve.report import settings_line
 from varsolve.solution import Solution
@@ -24,7 +22,6 @@ _PANELS: dict[int, Callable[[Axes, Key, Scene], None]] = {
     2: panels.draw_plane,
     3: panels.draw_slices,
 }
-_DPI = 110
 _LEFT, _RIGHT, _TOP, _BOTTOM = 0.8, 0.45, 0.75, 1.35  # inches around the axes
 _SCALE = 0.6  # and more on the right, for the scale of η̂
 
@@ -48,10 +45,9 @@ def plot_solution(solution: Solution, ax: Axes | None = None) -> Axes:
 
 def save_picture(solution: Solution, path: str | PathLike[str]) -> None:
     """Write the picture of `plot_solution` as a PNG, whole or not at all."""
-    scene, figure = _scene(solution), Figure(dpi=_DPI)
+    scene, figure = _scene(solution), Figure(dpi=DPI)
     _draw(_axes(figure, solution, scene), solution, scene)
-    with replacing(Path(path)) as file:
-        FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 1})
+    save_png(figure, path)
 
 
 def _scene(solution: Solution) -> Scene | None:

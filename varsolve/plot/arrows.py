@@ -16,6 +16,7 @@ _MOST = 120  # arrows from the atoms of a class
 _LATTICE = 22  # arrows from cells, along the window's longer side
 _FAINT = 0.1  # the least share of a point's mass that gets an arrow, unless the points are few
 _SHORT = 0.005  # of the window
+_ARROW = [(-9, 1), (2, 1), (1, 4), (9, 0), (1, -4), (2, -1), (-9, -1)]  # for the legend; "$→$" would load a parser
 
 
 class Arrows(NamedTuple):
@@ -59,7 +60,7 @@ def draw_attack(ax: Axes, key: Key, scene: Scene) -> None:
                 colours = np.c_[np.tile(0.75 * COLOURS[label], (len(shown), 1)), 0.5 + 0.5 * share[shown].clip(0, 1)]
                 width = 0.0045 if few and not scene.cells else 0.003
                 quiver(ax, scene.raw(tail[shown]), scene.raw(head[shown]), colours, width)
-                key["optimal attack"] = Line2D([], [], color="0.25", marker="$→$", markersize=13, mew=0, linestyle="")
+                key["optimal attack"] = Line2D([], [], color="0.25", marker=_ARROW, markersize=16, mew=0, linestyle="")
 
 
 def quiver(ax: Axes, tail: np.ndarray, head: np.ndarray, colour: np.ndarray, width: float) -> None:

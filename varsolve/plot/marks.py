@@ -40,16 +40,19 @@ def shortened(text: object, width: int) -> str:
 
 
 def shades(regions: Regions) -> np.ndarray:
-    """Return the colour of each point, as bytes: that of its label or its η̂, and paler if it is free."""
+    """Return the colour of each point, as bytes of RGBA: that of its label or its η̂, and paler if it is free."""
     if regions.eta is None:
-        return (255 * TINTS).round().astype(np.uint8)[regions.free.astype(np.intp), regions.labels]
-    colours = ETA(regions.eta)[..., :3]
-    return (255 * np.where(regions.free[..., None], 0.85 + 0.15 * colours, colours)).round().astype(np.uint8)
+        palette, index = TINTS, regions.labels
+    else:
+        colours = ETA(np.arange(ETA.N))[:, :3]
+        palette, index = np.stack([colours, 0.85 + 0.15 * colours]), np.minimum(regions.eta * ETA.N, ETA.N - 1)
+    rgba = np.insert((255 * palette).round().astype(np.uint8), 3, 255, axis=-1).reshape(-1, 4)
+    return rgba.take(regions.free * palette.shape[1] + index.astype(np.intp), axis=0)
 
 
-def draw_scale(ax: Axes, solution: Solution) -> None:
+def draw_scale(ax: Axes, solution: Solution, width: float = 0.022) -> None:
     """Put the colours of η̂ beside the axes, with the scores f that they stand for."""
-    bar, eta = ax.inset_axes((1.02, 0, 0.022, 1), label="η̂"), np.linspace(0, 1, 5)
+    bar, eta = ax.inset_axes((1 + width, 0, width, 1), label="η̂"), np.linspace(0, 1, 5)
     ax.figure.colorbar(ScalarMappable(Normalize(0, 1), ETA), cax=bar)
     names = [f"η̂ = {value:g}" for value in eta]
     if solution.loss in NAMED and not solution.conic:

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from varsolve import geometry
+from varsolve.plot.fields import draw_above, draw_image, draw_lines
 from varsolve.plot.marks import (
     BALL,
     BOUNDARY,
@@ -39,7 +40,7 @@ _ETA: dict[str, Any] = {"color": "#00684b", "linewidth": 1.3, "clip_on": False, 
 def draw_sites(ax: Axes, key: Key, solution: Solution) -> None:
     """Draw a finite space: bars of mass on each site, in front of its label."""
     n, top = len(solution.labels), 1.1 * solution.mass.max()
-    _bands(ax, Regions.on(solution, np.arange(n)), (-0.5, n - 0.5, 0, top))
+    draw_image(ax, shades(Regions.on(solution, np.arange(n)))[None], (-0.5, n - 0.5, 0, top))
     note_regions(key, solution.labels, solution.free)
     key.pop("boundary", None)
     for label in 0, 1:
@@ -70,7 +71,7 @@ def draw_line(ax: Axes, key: Key, scene: Scene) -> None:
         if density.any():
             peak, heights = density.max(), heights * density.max()  # a stem as high as the peak has mass 1
     top = 1.3 * peak
-    _bands(ax, regions, (low, high, 0, top))
+    draw_image(ax, shades(regions)[None], (low, high, 0, top))
     if note_regions(key, regions.labels, regions.free):
         ax.vlines(edges[1:-1][np.diff(regions.labels) != 0], 0, top, label="boundary", **BOUNDARY)
     if regions.eta is not None:  # the scale of colours is its axis
@@ -99,16 +100,13 @@ def draw_plane(ax: Axes, key: Key, scene: Scene, axes: tuple[int, int] = (0, 1))
     X = np.tile(scene.centre, (counts.prod(), 1))
     X[:, pair] = geometry.lattice_points(_centres(scene.low[pair], scene.high[pair], counts))
     regions = scene.classify(X)
-    labels, (low, high) = regions.labels.reshape(counts).T, scene.raw(np.stack([scene.low, scene.high]))[:, pair]
-    image = shades(regions).reshape(*counts, 3).swapaxes(0, 1)
-    ax.imshow(image, extent=(low[0], high[0], low[1], high[1]), origin="lower", interpolation="nearest")
-    outlined = note_regions(key, labels, regions.free)
+    labels, (low, high) = regions.labels.reshape(counts), scene.raw(np.stack([scene.low, scene.high]))[:, pair]
+    draw_image(ax, shades(regions).reshape(*counts, 4).swapaxes(0, 1), (low[0], high[0], low[1], high[1]))
+    outlined = note_regions(key, labels.T, regions.free)
     crowd = _densities(ax, key, scene, axes)
     if outlined:
-        style: dict[str, Any] = {"colors": INK, "linewidths": BOUNDARY["linewidth"], "zorder": 3}
-        boundary = ax.contour(*_centres(low, high, counts), _blurred(labels), [0.499], **style)
-        boundary.set_label("boundary")
-        crowd = np.r_[crowd, np.asarray(boundary.get_paths()[0].vertices)]
+        style: dict[str, Any] = {"label": "boundary", "zorder": 3, **BOUNDARY}
+        crowd = np.r_[crowd, draw_lines(ax, _centres(low, high, counts), _blurred(labels), [0.499], **style)]
 
     xy, depth = scene.raw(scene.points)[:, pair], abs(np.delete(scene.points - scene.centre, pair, axis=1)).sum(axis=1)
     outline, few = scene.outline * unit, len(xy) <= FEW
@@ -173,10 +171,6 @@ def _centres(low: np.ndarray, high: np.ndarray, counts: np.ndarray) -> list[np.n
     return [a + (b - a) * (np.arange(n) + 0.5) / n for a, b, n in zip(low, high, counts, strict=True)]
 
 
-def _bands(ax: Axes, regions: Regions, extent: tuple[float, float, float, float]) -> None:
-    ax.imshow(shades(regions)[None], extent=extent, aspect="auto", interpolation="nearest")
-
-
 def _bars(heights: np.ndarray, label: int) -> list[np.ndarray]:
     """Return the corners of a bar on each site with a height, class 0 on its left and class 1 on its right."""
     site = np.flatnonzero(heights)[:, None]
@@ -201,15 +195,12 @@ def _densities(ax: Axes, key: Key, scene: Scene, axes: tuple[int, int]) -> np.nd
         for k, n, parts in zip(axes, relative.shape[1:], split, strict=True)
     )
     for label in np.flatnonzero(relative.max(axis=(1, 2)) > 0.01).tolist():
-        colour, values = [COLOURS[label]], relative[label].T
-        for level in _LEVELS:
-            ax.contourf(x, y, values, [level, 2], colors=colour, alpha=0.13)
-        ax.contour(x, y, values, _LEVELS, colors=colour, linewidths=0.8)
+        colour = COLOURS[label]
+        draw_above(ax, (x, y), relative[label], _LEVELS, facecolor=(*colour, 0.13), linewidth=0, antialiased=False)
+        draw_lines(ax, (x, y), relative[label], _LEVELS, color=colour, linewidth=0.8)
         key["density level"] = Line2D([], [], color="0.35", linewidth=0.8)
         if given_up[label].any():
-            style = hatching(key, label)
-            lost = ax.contourf(x, y, 1.0 * given_up[label].T, [0.5, 2], colors="none", hatches=[style.pop("hatch")])
-            lost.set(zorder=2, label="mass given up", **style)
+            draw_above(ax, (x, y), given_up[label], [0.5], zorder=2, label="mass given up", **hatching(key, label))
     i, j = np.nonzero(relative.max(axis=0) > 0.01)
     return np.c_[x[i], y[j]]
 

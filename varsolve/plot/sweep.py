@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 
-from varsolve.files import replacing
 from varsolve.plot import panels
-from varsolve.plot.marks import INK, PLAIN, Key, draw_legend, shortened
+from varsolve.plot.marks import INK, PLAIN, Key, draw_legend, draw_scale, shortened
+from varsolve.plot.png import DPI, save_png
 from varsolve.plot.scene import Scene
 from varsolve.sweeps.report import shared_settings, shows_accuracy
 from varsolve.sweeps.result import Sweep
@@ -60,8 +59,7 @@ def plot_sweep(sweep: Sweep, figure: Figure | None = None) -> Figure:
 
 def save_picture(sweep: Sweep, path: Path) -> None:
     """Write the picture of `plot_sweep` as a PNG, whole or not at all."""
-    with replacing(path) as file:
-        FigureCanvasAgg(plot_sweep(sweep, Figure(_SIZE, dpi=110))).print_png(file)
+    save_png(plot_sweep(sweep, Figure(_SIZE, dpi=DPI)), path)
 
 
 def _draw_risks(ax: Axes, curve: Sweep, x: np.ndarray, colour: Any) -> None:
@@ -119,6 +117,8 @@ def _finish(ax: Axes, along: str, curves: list[Sweep], colours: list[Any]) -> No
 
 def _draw_strip(figure: Figure, space: SubplotSpec, curve: Sweep, along: str, name_eps: bool) -> None:
     shown = [curve[k].solution for k in _spaced(len(curve), _STRIP)]
+    if shown[0].levels:  # make room for the scale of η̂
+        space = space.subgridspec(1, 2, width_ratios=[12, 1], wspace=0)[0]
     slots, key = space.subgridspec(1, len(shown), wspace=0.06), Key()
     for k, solution in enumerate(shown):
         ax, d = figure.add_subplot(slots[k]), solution.layout.dimension
@@ -136,6 +136,8 @@ def _draw_strip(figure: Figure, space: SubplotSpec, curve: Sweep, along: str, na
             ax.set_ylabel(", ".join(filter(None, [f"ε = {solution.eps:.4g}" if name_eps else "", view])), size=10)
     whole = figure.add_subplot(space)
     whole.set_axis_off()
+    if shown[0].levels:
+        draw_scale(whole, shown[0], width=0.012)
     draw_legend(whole, key, shown[0].classes, columns=8, drop=8)
 
 
