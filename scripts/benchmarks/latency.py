@@ -1,9 +1,11 @@
 """The time of jobs that are almost nothing: the README's command, `--help`, and tiny solves in a loop."""
 
+import compileall
 import os
 import statistics
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -25,6 +27,7 @@ TINY: dict[str, tuple[str, dict[str, Any]]] = {
 
 def _medians(*lines: list[str]) -> list[float]:
     """Time these arguments of Python in turns, with an empty cache of compiled loops each time."""
+    compileall.compile_dir(Path(vs.__file__).parent, quiet=1)  # as pip has done for the other libraries
     seconds: list[list[float]] = [[] for _ in lines]
     for _ in range(sized(7, 1)):
         for line, taken in zip(lines, seconds, strict=True):

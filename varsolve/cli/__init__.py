@@ -1,6 +1,8 @@
 """The command line: parse, call the library, print."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -15,14 +17,9 @@ from typing import NoReturn
 from varsolve.errors import InputError, LimitError
 from varsolve.text import printable
 
-_MODULES = (
-    "solve",
-    "sweep",
-    "score",
-    "predict",
-    "figures",
-    "net",
-)  # each registers its commands, and imports the library only to run one
+# Each registers its commands, and imports the library only to run one.
+_MODULES = ("solve", "sweep", "score", "predict", "figures", "net")
+_START_UP = 2  # seconds
 
 
 class _Parser(argparse.ArgumentParser):
@@ -76,8 +73,19 @@ def _fail(message: object, status: int) -> int:
     return status
 
 
+def _spare_the_collector() -> None:
+    """Seek no cycles of garbage while the libraries load, nor at exit. That would take a quarter of a short job."""
+    gc.disable()
+    atexit.register(gc.freeze)
+    timer = threading.Timer(_START_UP, gc.enable)
+    timer.daemon = True
+    timer.start()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 0 with a result, 2 for bad input, 3 past a limit."""
+    if argv is None:  # the process is ours
+        _spare_the_collector()
     try:
         args = _parser().parse_args(argv)
         with _reporting():

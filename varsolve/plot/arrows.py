@@ -13,7 +13,7 @@ from varsolve.plot.scene import Scene
 from varsolve.sites import Faces, Tree, Voronoi
 
 _MOST = 120  # arrows from the atoms of a class
-_LATTICE = 22  # arrows from cells, along the window's longer side
+_LATTICE = 18  # arrows from cells, along the window's longer side
 _FAINT = 0.1  # the least share of a point's mass that gets an arrow, unless the points are few
 _SHORT = 0.005  # of the window
 _ARROW = [(-9, 1), (2, 1), (1, 4), (9, 0), (1, -4), (2, -1), (-9, -1)]  # for the legend; "$→$" would load a parser
