@@ -1,6 +1,8 @@
 """Tables, data frames and arrays of images: what is read, what is refused, and which rows are held out."""
 
 import io
+import subprocess
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -249,3 +251,10 @@ def test_an_npz_that_announces_too_much_is_refused_at_once(tmp_path, descr, shap
 def test_a_table_past_the_limit_is_refused(read):
     with pytest.raises(vs.LimitError, match="--max-memory"):
         read(LONG, max_memory=1000)
+
+
+def test_a_small_table_does_not_wait_for_pandas():
+    call = f"varsolve.Problem.from_csv({str(PENGUINS)!r}, eps=1, label_column='sex')"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, varsolve; {call}; assert 'pandas' not in sys.modules"], check=True
+    )

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -19,11 +20,19 @@ def predictions(solution: Solution, rows: np.ndarray, X: np.ndarray, spell: Call
     scores = np.full(len(X), np.nan)
     if full.any():
         scores[full] = solution.decision_function(X if full.all() else X[full])
-    names = [cell(spell(name)) if isinstance(name, str) else name for name in solution.classes]
-    columns = {"row": rows, "prediction": np.array([*names, ""], object)[np.where(full, scores > 0, 2)]}
+    names = [_quoted(cell(spell(name))) if isinstance(name, str) else name for name in solution.classes]
+    header, kinds = "row,prediction", np.where(full, scores > 0, 2)
+    ends = [f",{name}\n" for name in (*names, "")]  # each distinct end of a line is written once
     if solution.loss != "zero-one":  # a spreadsheet would take -inf for a formula
-        columns["score"] = np.where(full, scores.clip(-1e300, 1e300).astype(object), "")
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
-    return text.getvalue(), int((~full).sum())
+        values, kinds = np.unique(scores.clip(-1e300, 1e300), return_inverse=True)
+        header, ends = (
+            f"{header},score",
+            [",,\n" if math.isnan(f) else f",{names[f > 0]},{f}\n" for f in values.tolist()],
+        )
+    lines = [f"{row}{ends[kind]}" for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True)]
+    return f"{header}\n{''.join(lines)}", int((~full).sum())
+
+
+def _quoted(text: object) -> str:
+    csv.writer(line := io.StringIO()).writerow([text])
+    return line.getvalue().removesuffix("\r\n")
