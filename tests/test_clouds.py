@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import varsolve as vs
-from varsolve.clouds import cloud, flows
+from varsolve.clouds import cloud, flows, levels
 from varsolve.neighbours import search
 
 METRICS = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
@@ -25,6 +25,7 @@ METRICS = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
 @pytest.fixture(params=["stored", "compiled"])
 def any_flows(request, monkeypatch):
     monkeypatch.setattr(flows, "_WORTH_COMPILING", np.inf if request.param == "stored" else -1)
+    monkeypatch.setattr(levels, "_TOGETHER", np.inf if request.param == "stored" else 12)
 
 
 def lattice_cloud(seed, n=40):

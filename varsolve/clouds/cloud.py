@@ -9,7 +9,6 @@ import numpy as np
 from varsolve import checks
 from varsolve.atoms import Atoms
 from varsolve.blocks import slices
-from varsolve.clouds.flows import Flows
 from varsolve.clouds.levels import BallLevels, cover, nested_covers
 from varsolve.clouds.rows import Reaching
 from varsolve.geometry import Ball
@@ -76,7 +75,7 @@ class Cloud:
 
     def notes(self, conflicts: Graph) -> tuple[str, ...]:
         """Return a warning if there are pairs, but none or all of them conflict."""
-        count = self.split * (len(self.atom) - self.split)
+        count = conflicts.rows * conflicts.columns
         if not count or 0 < len(conflicts) < count:
             return ()
         least, greatest = self.distances
@@ -90,11 +89,10 @@ class Cloud:
 
         The risk on the sites of the returned pairs is that on all space: no other conflict asks more of any ball.
         """
-        columns = len(self.atom) - self.split
-        dense = 2 * len(graph) > self.split * columns and columns > 8 * _PER_ROW
+        dense = 2 * len(graph) > graph.rows * graph.columns and graph.columns > 8 * _PER_ROW
         # Where most pairs conflict, the optimum for a few of them tends to respect the rest, and is then theirs too.
         for some in [graph.thinned(_PER_ROW), graph] if dense else [graph]:
-            level, pairs, share = (nested_covers if nested else cover)(Flows.on(some, columns), self.weight)
+            level, pairs, share = (nested_covers if nested else cover)(some, self.weight)
             if graph.descends(*self._halves(level)):
                 break
         else:

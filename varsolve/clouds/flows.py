@@ -25,18 +25,12 @@ class Flow(NamedTuple):
 class Flows(ABC):
     """A graph that can be cut into groups, each with a flow of its own."""
 
-    def __init__(self, graph: Graph, columns: int) -> None:
-        self.rows = len(graph.indptr) - 1
-        self.size = self.rows + columns
-
-    @staticmethod
-    def on(graph: Graph, columns: int) -> "Flows":
-        """Return the kind that is faster on this graph."""
-        return (Compiled if len(graph) + len(graph.indptr) + columns > _WORTH_COMPILING else Stored)(graph, columns)
+    def __init__(self, graph: Graph) -> None:
+        self.rows, self.size = graph.rows, graph.rows + graph.columns
 
     @abstractmethod
-    def parts(self) -> np.ndarray:
-        """Return a group for each node, such that no edge joins two groups. Nodes without edges are in group −1."""
+    def joined(self) -> np.ndarray:
+        """Return which nodes have an edge."""
 
     @abstractmethod
     def prune(self, group: np.ndarray) -> None:
@@ -56,13 +50,13 @@ class Flows(ABC):
 class Stored(Flows):
     """By the max-flow library, which needs no compiler."""
 
-    def __init__(self, graph: Graph, columns: int) -> None:
-        super().__init__(graph, columns)
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
         self.pairs = np.array(graph.ends(), np.int32)
         self.pairs[1] += self.rows
 
-    def parts(self) -> np.ndarray:
-        return (np.bincount(self.pairs.ravel(), minlength=self.size) > 0) - 1
+    def joined(self) -> np.ndarray:
+        return np.bincount(self.pairs.ravel(), minlength=self.size) > 0
 
     def prune(self, group: np.ndarray) -> None:
         first, second = group.take(self.pairs)
@@ -70,7 +64,7 @@ class Stored(Flows):
 
     def maximum(self, capacity: np.ndarray, supplier: int) -> Flow:
         n, m, side = self.size, self.pairs.shape[1], self._class(supplier)
-        nodes = np.bincount(self.pairs.ravel()).nonzero()[0]
+        nodes = self.joined().nonzero()[0]
         # The arcs run against the flow, so that one search from the source finds all that the suppliers' side lacks.
         supplies = side.take(nodes)
         tail = np.concatenate([self.pairs[1 - supplier], np.where(supplies, nodes, n)], dtype=np.int32)
@@ -85,20 +79,20 @@ class Stored(Flows):
 class Compiled(Flows):
     """By a push–relabel of its own, which stores 8 bytes for each pair, and flows only where they are not 0.
 
-    `FlowNetwork` holds a capacity and a flow for every arc, and builds its graph anew for each cut. It takes 3 to 8
-    times as long on points in the plane, and over 20 times on images with a tenth of their pairs in conflict.
+    `FlowNetwork` holds a capacity and a flow for every arc, and builds its graph anew for each cut. It takes 2 to 4
+    times as long on points in the plane, and over 10 times on images with a tenth of their pairs in conflict.
     """
 
-    def __init__(self, graph: Graph, columns: int) -> None:
+    def __init__(self, graph: Graph) -> None:
         from varsolve.clouds import loops
 
-        super().__init__(graph, columns)
+        super().__init__(graph)
         self.adjacent = np.empty(2 * len(graph), np.uint32)  # NumPy asks for huge pages, which numba does not
-        self.start = loops.both_ways(graph.indptr, graph.indices, columns, self.adjacent)
+        self.start = loops.both_ways(graph.indptr, graph.indices, graph.columns, self.adjacent)
         self.end = self.start[1:].copy()
 
-    def parts(self) -> np.ndarray:
-        return (self.end > self.start[:-1]) - 1
+    def joined(self) -> np.ndarray:
+        return self.end > self.start[:-1]
 
     def prune(self, group: np.ndarray) -> None:
         from varsolve.clouds import loops
@@ -125,3 +119,8 @@ class Compiled(Flows):
         used = (amount > 0).nonzero()[0]
         pairs = entries.take(used, axis=0).T[:2][:: 1 - 2 * supplier]
         return Flow(pairs.astype(np.intp, order="C"), amount.take(used), height == loops.CUT_OFF)
+
+
+def suitable(graph: Graph) -> type[Flows]:
+    """Return the kind of flows that is faster on this graph."""
+    return Compiled if len(graph) + graph.rows + graph.columns > _WORTH_COMPILING else Stored

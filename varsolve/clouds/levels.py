@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varsolve.clouds.flows import Flows
+from varsolve.clouds.flows import Flows, suitable
 from varsolve.losses import log_odds
+from varsolve.neighbours import Graph
 
 _BITS = 61  # all capacities of one class sum to less than 2⁶¹, or else to one more for each node
+_TOGETHER = 2**14  # the nodes whose flows fit the cache
 _INFINITIES = np.array([-np.inf, np.inf])
 
 
@@ -23,24 +25,43 @@ class BallLevels(NamedTuple):
     share: np.ndarray
 
 
-def cover(flows: Flows, weight: np.ndarray) -> BallLevels:
+def cover(graph: Graph, weight: np.ndarray) -> BallLevels:
     """Return a vertex cover of least weight; among several, the one that keeps most of the heavier class."""
-    zeros, ones = weight[: flows.rows].sum(), weight[flows.rows :].sum()
+    zeros, ones = weight[: graph.rows].sum(), weight[graph.rows :].sum()
     heavier, capacity = int(ones > zeros), _whole(np.ldexp(weight, _BITS - math.frexp(zeros + ones)[1]))
-    pairs, amount, side = flows.maximum(capacity, heavier)
+    pairs, amount, side = suitable(graph)(graph).maximum(capacity, heavier)
     return BallLevels(_INFINITIES.take(side == heavier), pairs, amount / capacity.take(pairs))
 
 
-def nested_covers(flows: Flows, weight: np.ndarray) -> BallLevels:
+def nested_covers(graph: Graph, weight: np.ndarray) -> BallLevels:
     """Return the levels that minimise every surrogate risk.
 
     A group of atoms with masses w0 and w1 has the one level log(w1/w0) if class 1, scaled to w0, can all be sent to
-    class 0. If not, the minimum cut parts the atoms above that level from those below. All groups are cut at once.
+    class 0. If not, the minimum cut parts the atoms above that level from those below. The two parts of a large graph
+    become graphs of their own, which soon fit the cache.
+    """
+    kind, level, found = suitable(graph), np.empty(len(weight)), []
+    pending = [(graph, np.arange(len(weight)), -np.inf, np.inf)]
+    while pending:
+        graph, nodes, floor, ceiling = pending.pop()
+        (level[nodes], pairs, share), group = _cut(kind(graph), weight.take(nodes), floor, ceiling)
+        found.append((nodes.take(pairs), share))
+        for half in range(group.max() + 1):
+            part = nodes.compress(inside := group == half)
+            smaller, middle = graph.induced(inside[: graph.rows], inside[graph.rows :]), float(level[part[0]])
+            pending.append((smaller, part, middle, ceiling) if half else (smaller, part, floor, middle))
+    return BallLevels(level, *_joined(found))
+
+
+def _cut(flows: Flows, weight: np.ndarray, low: float, high: float) -> tuple[BallLevels, np.ndarray]:
+    """Cut all groups of a graph at once, until none parts; or cut a large graph just once.
+
+    Return the levels so far, between `low` and `high`, and each node's group: 0 below the cut, 1 above, −1 if settled.
     """
     n, found = len(weight), [(np.zeros((2, 0), np.intp), np.zeros((2, 0)))]
-    level, capacity, member = _INFINITIES.take(np.arange(n) >= flows.rows), np.ones(n, np.int64), flows.parts()
+    level, capacity, member = np.where(np.arange(n) < flows.rows, low, high), np.ones(n, np.int64), flows.joined() - 1
     nodes, count = (member >= 0).nonzero()[0], int(member.max()) + 1
-    group, floor, ceiling = member.take(nodes), np.full(count, -np.inf), np.full(count, np.inf)
+    group, floor, ceiling = member.take(nodes), np.full(count, low), np.full(count, high)
     while count:
         own, slot = weight.take(nodes), 2 * group + (nodes >= flows.rows)
         total = np.bincount(slot, own, 2 * count).reshape(count, 2)
@@ -63,12 +84,17 @@ def nested_covers(flows: Flows, weight: np.ndarray) -> BallLevels:
         found.append((pairs, amount.take(settled) / capacity.take(pairs)))
 
         halves = parted.repeat(2)
-        if count := int(np.count_nonzero(halves)):
-            floor, ceiling = np.array([[floor, logit], [logit, ceiling]]).mT.reshape(2, -1).compress(halves, axis=1)
-            member[nodes] = group = (halves.cumsum() * halves - 1).take(half)
-            nodes, group = nodes.compress(group >= 0), group.compress(group >= 0)
-            flows.prune(member)
-    return BallLevels(level, *(np.concatenate(part, axis=1) for part in zip(*found, strict=True)))
+        member[nodes] = group = (halves.cumsum() * halves - 1).take(half)
+        if not (count := int(np.count_nonzero(halves))) or len(nodes) > _TOGETHER:
+            break
+        floor, ceiling = np.array([[floor, logit], [logit, ceiling]]).mT.reshape(2, -1).compress(halves, axis=1)
+        nodes, group = nodes.compress(group >= 0), group.compress(group >= 0)
+        flows.prune(member)
+    return BallLevels(level, *_joined(found)), member
+
+
+def _joined(found: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+    return [np.concatenate(part, axis=1) for part in zip(*found, strict=True)]
 
 
 def _whole(capacity: np.ndarray) -> np.ndarray:

@@ -23,13 +23,19 @@ class Graph:
 
     indptr: np.ndarray
     indices: np.ndarray
+    columns: int
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return len(self.indptr) - 1
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def ends(self, rows: slice | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the row and column of each pair, or of each in these rows."""
-        first, last = (rows.start, rows.stop) if rows else (0, len(self.indptr) - 1)
+        first, last = (rows.start, rows.stop) if rows else (0, self.rows)
         starts = self.indptr[first : last + 1]
         return np.arange(first, last).repeat(steps(starts)), self.indices[starts[0] : starts[-1]].astype(np.intp)
 
@@ -43,7 +49,17 @@ class Graph:
         count = np.minimum(degree, most)
         indptr, row = np.r_[0, count.cumsum()], np.repeat(np.arange(len(count)), count)
         place = (np.arange(len(row)) - indptr[row]) * degree[row] + row * 7919 % degree[row]
-        return Graph(indptr, self.indices[self.indptr[row] + place // count[row]])
+        return Graph(indptr, self.indices[self.indptr[row] + place // count[row]], self.columns)
+
+    def induced(self, rows: np.ndarray, columns: np.ndarray) -> "Graph":
+        """Return the graph on the rows and columns of these masks, numbered anew."""
+        number, counts, parts = columns.cumsum(dtype=np.int32) * columns - 1, [], []
+        for part in row_slices(self.indptr):
+            starts = self.indptr[part.start : part.stop + 1]
+            j = number.take(self.indices[starts[0] : starts[-1]].compress(rows[part].repeat(steps(starts))))
+            counts.append(among(kept := (j >= 0).nonzero()[0], steps(starts).compress(rows[part])))
+            parts.append(j.take(kept))
+        return _joined(counts, parts, int(np.count_nonzero(columns)))
 
     def descends(self, rows: np.ndarray, columns: np.ndarray) -> bool:
         """Whether in every pair the row's value is at least the column's."""
@@ -73,7 +89,7 @@ class Pairs:
             kept = (self.rank[part] <= rank).nonzero()[0]
             counts.append(steps(kept.searchsorted(indptr[rows.start : rows.stop + 1] - part.start)))
             parts.append(self.graph.indices[part][kept])
-        return _joined(counts, parts)
+        return _joined(counts, parts, self.graph.columns)
 
     def blocks(self, ball: Ball) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the rows and columns of the pairs within one of the balls, in parts."""
@@ -96,7 +112,7 @@ def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> P
     """
     balls = sorted(set(balls), key=lambda ball: (ball.eps, ball.closed))
     if not len(A) or not len(B):
-        return Pairs(balls, _joined([np.zeros(len(A), np.intp)], []), np.zeros(0, np.uint8))
+        return Pairs(balls, _joined([np.zeros(len(A), np.intp)], [], len(B)), np.zeros(0, np.uint8))
     spheres = _Spheres.around(A, B, balls)
     counts, parts, ranks, first, total = [], [], [], 0, 0
     with closing(search(A, B, spheres.outer, spheres.norm)) as blocks:
@@ -112,7 +128,7 @@ def find_pairs(A: Points, B: Points, balls: Sequence[Ball], budget: Budget) -> P
             if total - len(j) <= BLOCK < total or not budget.fits(total):
                 budget.foresee(A, B, balls[-1].eps, spheres.norm)
                 budget.require(total)
-    return Pairs(balls, _joined(counts, parts), np.concatenate(ranks))
+    return Pairs(balls, _joined(counts, parts, len(B)), np.concatenate(ranks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +178,8 @@ class _Spheres:
         return rank
 
 
-def _joined(counts: list[np.ndarray], parts: list[np.ndarray]) -> Graph:
-    return Graph(np.concatenate([[0], *counts]).cumsum(), np.concatenate([np.zeros(0, np.int32), *parts]))
+def _joined(counts: list[np.ndarray], parts: list[np.ndarray], columns: int) -> Graph:
+    return Graph(np.concatenate([[0], *counts]).cumsum(), np.concatenate([np.zeros(0, np.int32), *parts]), columns)
 
 
 def close_pairs(A: np.ndarray, B: np.ndarray, ball: Ball, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
