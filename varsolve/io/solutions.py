@@ -47,7 +47,7 @@ def _as_pixels(atoms: np.ndarray) -> dict[str, Any]:
     """Return the arrays that hold these atoms in an eighth of the room, if they are bytes or bytes over 255."""
     for divisor in 1, 255:
         pixels, step = np.empty(atoms.shape, np.uint8), 1 + 100_000 // atoms.shape[1]
-        for block in (slice(first, first + step) for first in range(0, len(atoms), step)):
+        for block in (slice(1), *(slice(first, first + step) for first in range(1, len(atoms), step))):
             pixels[block] = np.rint(atoms[block] * divisor).clip(0, 255)
             if not np.array_equal(pixels[block] / divisor, atoms[block]):
                 break
