@@ -193,3 +193,12 @@ def test_the_training_objective_classifies_new_points_in_four_dimensions():
     assert scored.risk == pytest.approx(solution.risk, abs=5e-3)
     with pytest.raises(vs.LimitError, match="both labels"):
         vs.solve(problem.with_points(X[:1], [1]), **settings)
+
+
+@pytest.mark.parametrize(("p", "route"), [(0.3, "cut"), (2, "cvxpy")])
+def test_max_on_a_mesh_is_solved_by_cuts_where_they_prove_it(p, route):
+    x = np.linspace(-1, 1, 60)
+    problem = vs.Problem.from_densities(np.exp(-8 * (x + 0.3) ** 2), np.exp(-8 * (x - 0.3) ** 2), [[-1, 1]], eps=0.2)
+    auto, conic = (vs.solve(problem, p=p, objective="max", loss="logistic", method=m) for m in ("auto", "cvxpy"))
+    assert (auto.method, auto.status) == (route, "optimal")
+    assert auto.risk == pytest.approx(conic.risk, abs=2e-6)

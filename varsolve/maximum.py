@@ -1,43 +1,62 @@
 """The training objective (38) of [G]: a point costs max(ℓ(x), CVaR_p(ℓ)), for a convex loss ℓ.
 
-It lies between the original and the modified objective, but is no integral of 0-1 risks, so it has no one η̂ and needs
-a conic solver. Its attack leaves a share of each point in place, and moves the rest as in the original objective.
+It lies between the original and the modified objective, but is no integral of 0-1 risks. Its attack leaves a share of
+each point in place, and moves the rest as in the original objective. Where no share need stay, as is usual on a mesh,
+cuts find the optimum. Otherwise there is no one η̂, and it needs a conic solver.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from varsolve import surrogate
 from varsolve.certificate import Attack, certify
 from varsolve.coarea import over_rows
-from varsolve.engines.base import Task
+from varsolve.engines.base import Method, Task
 from varsolve.engines.levels import optimal_levels
 from varsolve.engines.relaxation import Cvxpy, Hinges, Scores, picker
 from varsolve.losses import ConvexLoss
+from varsolve.minimise import minimise
 from varsolve.psi import Psi
-from varsolve.rows import SparseRows
+from varsolve.rows import Rows
 
 
-def minimise_maximum(task: Task, engine: Cvxpy) -> tuple[surrogate.Levels, Attack, np.ndarray]:
-    """Return the best scores, a checked attack, and the sites whose score does not matter."""
+class Found(NamedTuple):
+    """Scores, a checked attack, the sites whose score does not matter, and the gap between the two."""
+
+    levels: surrogate.Levels
+    attack: Attack
+    free: np.ndarray
+    gap: float
+
+
+def by_cuts(task: Task, engine: Method) -> Found:
+    """Return the minimiser of the original objective, whose attack is feasible here too."""
+    assert task.loss is not None
+    original = replace(task, objective=replace(task.objective, modified=False), tol=task.tol / 2)
+    answer, logit, attack = minimise(original, engine)
+    return _scored(task, logit, task.loss.minimiser(logit), attack, answer.free)
+
+
+def by_cones(task: Task, engine: Cvxpy) -> Found:
+    """Return the minimiser that a conic solver finds."""
     import cvxpy as cp
 
     loss, n = task.loss, task.problem.n_sites
     assert isinstance(loss, ConvexLoss)
     task.require_arcs(engine.arc_weight)
     terms, points = task.objective.psi.terms(), [rows.stored() for rows in task.problem.stored.rows]
-    staying = [rows.capacities(1, np.inf, own=True) for rows in points]
-    moving = [[rows.capacities(share, p, own=False) for share, p in terms] for rows in points]
-    scores = Scores(cp, loss, [*staying, *(rows for blocks in moving for rows in blocks)], n)
+    scores = Scores(cp, loss, [rows.capacities(1, 1, own=True) for rows in points], n)
 
     cost, constraints, moves = 0, list(scores.constraints), []
-    for rows, blocks in zip(points, moving, strict=True):
-        paid = cp.Variable(len(rows.mass))
-        wrong = scores.loss[rows.label]
-        hinges = [Hinges(cp, block, wrong) for block in blocks]
-        constraints += [paid >= picker(rows.site, n) @ wrong, *(block.constraint for block in hinges)]
-        moves.append(paid >= sum(share * block.cost for (share, _), block in zip(terms, hinges, strict=True)))
+    for rows in points:
+        paid, wrong = cp.Variable(len(rows.mass)), scores.loss[rows.label]
+        hinges = [(c, Hinges(cp, rows.capacities(c, p, own=False), wrong)) for c, p in terms if p < 1]
+        mean = sum(c / p for c, p in terms if p >= 1) * rows.matrix @ wrong  # from p = 1 on, CVaR is linear
+        constraints += [paid >= picker(rows.site, n) @ wrong, *(block.constraint for _, block in hinges)]
+        moves.append(paid >= sum((c * block.cost for c, block in hinges), mean))
         cost += n * rows.mass @ paid
     programme = cp.Problem(cp.Minimize(cost), constraints + moves)
     for tight in False, True:  # the solver's own tolerances are several times faster, and often enough
@@ -45,25 +64,29 @@ def minimise_maximum(task: Task, engine: Cvxpy) -> tuple[surrogate.Levels, Attac
         logit = task.problem.extended(loss.logit(scores.found()), scores.free)
         f = np.where(scores.free, loss.minimiser(logit), scores.found())
         moved = [np.clip(move.dual_value / (n * rows.mass), 0, 1) for move, rows in zip(moves, points, strict=True)]
-        form = _mixed(staying, moving, moved)
+        form = [rows.stored() for rows in _mixed(task.objective.psi, points, moved)]
         attack = certify(form, optimal_levels(form, n).plans, n)  # exact for these shares, unlike the multipliers
-        goes = [_pays_to_move(task.objective.psi, rows, loss, f) for rows in points]
-        exposure = surrogate.exposure(_mixed(staying, moving, goes), f)
-        if loss.cost(exposure, f).sum() - task.bound(attack) <= task.tol:
+        if (found := _scored(task, logit, f, attack, scores.free)).gap <= task.tol:
             break
-    return surrogate.Levels(logit, f, exposure, attack.arrived), attack, scores.free
+    return found
 
 
-def _pays_to_move(psi: Psi, rows: SparseRows, loss: ConvexLoss, f: np.ndarray) -> np.ndarray:
-    """Return for which points CVaR(ℓ) exceeds ℓ(x)."""
-    cost = loss(rows.sign * f)
-    return over_rows(psi, rows, np.zeros(len(rows.mass)), cost) > cost[rows.site]
+def _scored(task: Task, logit: np.ndarray, f: np.ndarray, attack: Attack, free: np.ndarray) -> Found:
+    """Return the scores f with their best reply, in which a point moves if CVaR(ℓ) exceeds ℓ(x)."""
+    loss, psi, goes = task.loss, task.objective.psi, []
+    assert loss is not None
+    for rows in task.problem.rows:
+        cost = loss(rows.sign * f)
+        goes.append(over_rows(psi, rows, np.zeros(len(rows.mass)), cost) > cost[rows.site])
+    exposure = surrogate.exposure(_mixed(psi, task.problem.rows, goes), f)
+    gap = float(loss.cost(exposure, f).sum()) - task.bound(attack)
+    return Found(surrogate.Levels(logit, f, exposure, attack.arrived), attack, free, gap)
 
 
-def _mixed(staying: list[SparseRows], moving: list[list[SparseRows]], moved: list[np.ndarray]) -> list[SparseRows]:
+def _mixed(psi: Psi, points: Sequence[Rows], moved: Sequence[np.ndarray]) -> list[Rows]:
     """Return the normal form in which each point moves this share of its mass, and leaves the rest in place."""
     form = []
-    for home, blocks, share in zip(staying, moving, moved, strict=True):
-        form += [replace(home, mass=(1 - share) * home.mass)]
-        form += [replace(block, mass=share * block.mass) for block in blocks]
+    for rows, share in zip(points, moved, strict=True):
+        form += [replace(rows, mass=(1 - share) * rows.mass).capacities(1, np.inf, own=True)]
+        form += [replace(rows, mass=share * rows.mass).capacities(c, p, own=False) for c, p in psi.terms()]
     return form

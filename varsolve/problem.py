@@ -110,7 +110,7 @@ class Problem:
         columns of numbers, except row numbers. Rows with a gap in a chosen column are dropped, and `origin` lists them.
         The encoding is detected, and so are `delimiter` and the `decimal` mark unless they are given.
         """
-        from varsolve.tables.reading import read_table  # loads pandas
+        from varsolve.tables.reading import read_table  # loads CleverCSV
 
         path = Path(path)
         table = read_table(path, delimiter, decimal, max_memory)

@@ -30,6 +30,7 @@ DEFAULTS: dict[str, Any] = {
     "cells_per_eps": None,
     "hypothesis": None,
 }
+_RANKED_ARCS = 1e7  # of a default mesh under "max", whose risk sorts the losses in every ball
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,15 +100,18 @@ class Settings:
                     "objective 'max' takes at most 3 dimensions if a point has both labels or the kernel is "
                     "'remark11'; use objective 'modified'"
                 )
-            engine = _conic(request, engine, settings["method"])
-            request, method = (
-                replace(request, default_arcs=engine.default_arcs, arc_weight=engine.arc_weight),
-                engine.name,
-            )
+            _check_conic(request, engine, settings["method"])
+            request = replace(request, default_arcs=min(request.default_arcs, _RANKED_ARCS))
         if request.loss and hypothesis:
             raise InputError("a hypothesis is fitted under the 0-1 loss only; `score` takes any loss")
         loss = request.loss.name if request.loss else "zero-one"
-        return cls(problem, request, engine, settings["objective"], loss, method, hypothesis, conic)
+        result = cls(problem, request, engine, settings["objective"], loss, method, hypothesis, conic)
+        return result.by_cones() if conic and problem.atoms and not isinstance(engine, Cvxpy) else result
+
+    def by_cones(self) -> Self:
+        """Return the settings with which CVXPY minimises the objective "max", where cuts do not."""
+        request = replace(self.request, default_arcs=Cvxpy.default_arcs, arc_weight=Cvxpy.arc_weight)
+        return replace(self, request=request, engine=Cvxpy(), method=Cvxpy.name)
 
 
 def _request(
@@ -141,12 +145,10 @@ def _own_sites_matter(problem: Problem) -> bool:
     return problem.kernel.on_data > 0 or bool(problem.atoms.mass.all(axis=0).any())
 
 
-def _conic(request: Request, engine: Method, method: Any) -> Cvxpy:
-    """Return the engine for the objective "max"."""
+def _check_conic(request: Request, engine: Method, method: Any) -> None:
     if not isinstance(request.loss, ConvexLoss):
         raise InputError("objective 'max' needs the loss 'logistic', 'exponential', 'hinge' or 'squared'")
     if request.objective.psi.curved:
         raise InputError("objective 'max' needs psi as a name or as knots, not as a function")
     if method != "auto" and not isinstance(engine, Cvxpy):
         raise InputError("objective 'max' needs method 'auto' or 'cvxpy' under a surrogate loss")
-    return engine if isinstance(engine, Cvxpy) else Cvxpy()

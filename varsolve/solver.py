@@ -11,7 +11,7 @@ from varsolve.attacks import FullAttack
 from varsolve.discretize import Model, Request, discretize
 from varsolve.engines.base import Method
 from varsolve.engines.relaxation import Cvxpy
-from varsolve.maximum import minimise_maximum
+from varsolve.maximum import by_cones, by_cuts
 from varsolve.minimise import minimise
 from varsolve.outcome import Bound, Outcome
 from varsolve.problem import Problem
@@ -92,13 +92,12 @@ class Setup(Settings):
             optimum, model = replace(self, hypothesis=None).solve(model)
             solution = within(self.hypothesis, self.problem, coarse, fine, optimum)
             return replace(solution, seconds=time.perf_counter() - started), model
-        if self.request.objective.psi.concave:
-            outcome = self._minimise(model or discretize(self.problem, self._meshing))
-        else:
+        if not self.request.objective.psi.concave:
             from varsolve.nonconcave import minimise_nonconcave  # loads numba
 
-            outcome = minimise_nonconcave(self.problem, self.request, self.engine)
-        return self._scored(outcome, started), outcome.model
+            return self._scored(minimise_nonconcave(self.problem, self.request, self.engine), started)
+        model = model or discretize(self.problem, self._meshing)
+        return self._solve_maximum(model, started) if self.conic else self._scored(self._minimise(model), started)
 
     @property
     def _meshing(self) -> Request:
@@ -109,10 +108,6 @@ class Setup(Settings):
 
     def _minimise(self, model: Model) -> Outcome:
         task = self.request.task(model.problem)
-        if self.conic:
-            assert isinstance(self.engine, Cvxpy)
-            best, attack, free = minimise_maximum(task, self.engine)
-            return Outcome(model, model.problem.sites, best.f > 0, best.f > 0, free, Bound.of(attack), [], best)
         answer, found, attack = minimise(task, model.method(self.engine))
         values, sites = model.classifier(found)
         levels = task.levels(values, attack) if task.loss else None
@@ -120,7 +115,16 @@ class Setup(Settings):
         u = labels.astype(float) if answer.u is found or np.array_equal(answer.u, found) else answer.u
         return Outcome(model, sites, labels, u, answer.free, Bound.of(attack), answer.history, levels)
 
-    def _scored(self, outcome: Outcome, started: float) -> Solution:
+    def _solve_maximum(self, model: Model, started: float) -> tuple[Solution, Model]:
+        task, engine = self.request.task(model.problem), self.engine
+        found = by_cones(task, engine) if isinstance(engine, Cvxpy) else by_cuts(task, engine)
+        if found.gap > task.tol and not isinstance(engine, Cvxpy):
+            conic = self.by_cones()
+            return conic._solve_maximum(discretize(self.problem, conic._meshing), started)
+        labels, sites, bound = found.levels.f > 0, model.problem.sites, Bound.of(found.attack)
+        return self._scored(Outcome(model, sites, labels, labels, found.free, bound, [], found.levels), started)
+
+    def _scored(self, outcome: Outcome, started: float) -> tuple[Solution, Model]:
         """Return the solution, with every risk computed afresh from K and Ψ."""
         model, figures = outcome.model, self._figures(outcome)
         risk, bound = figures["risk"], figures["lower_bound"]
@@ -134,7 +138,7 @@ class Setup(Settings):
         mesh_error = figures.get("mesh_error", mesh_error) if self.conic else mesh_error
         figures.update(lower_bound=min(bound, risk), mesh_error=float(mesh_error))
         attack = outcome.bound.attack if self.conic else outcome.bound.attack and model.real(outcome.bound.attack)
-        return Solution(
+        solution = Solution(
             **figures,
             **self.reported,
             proof=outcome.bound.proof,
@@ -149,6 +153,7 @@ class Setup(Settings):
             notes=model.notes,
             seconds=time.perf_counter() - started,
         )
+        return solution, model
 
     def _figures(self, outcome: Outcome) -> dict[str, Any]:
         """Return the fields of the solution that depend on the loss."""
