@@ -72,11 +72,12 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
     (cells := Refinement(forest)).run(cap.risk if cap else np.inf)
     if cap and cap.risk < cells.ceiling - 1e-12:
         return cap.above(cells.floor, cells.proof, proved=kernel.density is None)
-    leaves, shares, relaxed, merged = cells.leaves, cells.leaves.exact, cells.attack, None
+    leaves, shares, relaxed, merged = cells.leaves, cells.leaves.exact.matrices(), cells.attack, None
     if not request.uniform and not request.loss and leaves.depth.sum() > _MERGED_FROM:
         merged = _by_root_and_label(leaves, cells.values[balls.first :])  # so that the last solve is a small one
-        shares, relaxed = shares.merged(merged), relaxed and (relaxed[0], merged[relaxed[1]])
-    problem = balls.problem(shares.matrices(balls.mass > 0), leaves.tree(merged))
+        merge = sparse.csr_array((np.ones(len(merged)), merged, np.arange(len(merged) + 1)))
+        shares, relaxed = [K @ merge for K in shares], relaxed and (relaxed[0], merged[relaxed[1]])
+    problem = balls.problem(shares, leaves.tree(merged))
     notes = cap.notes if cap else ()
     return OnCells(problem, balls, cells.floor, cells.ceiling, relaxed, notes=notes, proof=cells.proof)
 
@@ -108,5 +109,5 @@ def plant(balls: Balls) -> Forest:
 
 def _by_root_and_label(leaves: Leaves, labels: np.ndarray) -> np.ndarray:
     """Number the sites so that those of one label in one root share a number."""
-    root = leaves.ancestors.indices[leaves.ancestors.indptr[:-1]]
+    root = leaves.covers.ancestors.indices[leaves.covers.ancestors.indptr[:-1]]
     return np.unique(2 * root[leaves.exact.leaf].astype(np.int64) + labels, return_inverse=True)[1]

@@ -90,16 +90,16 @@ class Forest:
         new = self._meet(atom, cube, sharp)
         self._settle(Meetings.joined([self.meetings.take(first < 0), new]))
 
-    def ancestors(self, leaves: np.ndarray) -> sparse.csc_array:
-        """Return the matrix, cubes × leaves, with a 1 where the cube is the leaf or holds it."""
+    def ancestors(self, leaves: np.ndarray) -> sparse.csr_array:
+        """Return the matrix, leaves × cubes, with a 1 where the cube is the leaf or holds it."""
         cube = leaves.astype(np.int32)
         count = 1 - np.log2(self.side[cube]).round().astype(np.int64)
-        indptr = np.r_[0, np.cumsum(count)]
+        indptr = np.concatenate([[0], count.cumsum()], dtype=np.int32)
         indices, place = np.empty(indptr[-1], np.int32), indptr[1:] - 1
         while len(cube):
             indices[place], cube = cube, self.parent[cube]
             cube, place = cube[cube >= 0], place[cube >= 0] - 1
-        return sparse.csc_array((np.ones(len(indices)), indices, indptr), (len(self.side), len(leaves)))
+        return sparse.csr_array((np.ones(len(indices)), indices, indptr), (len(leaves), len(self.side)))
 
     def _settle(self, met: Meetings) -> None:
         """Take these as the meetings of all leaves, and drop the leaves that are not contested."""

@@ -7,49 +7,17 @@ is exact in a leaf which one class rules, however many edges cross it, so only t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from varsolve import geometry
+from varsolve.discretize.balls import spans
+from varsolve.discretize.covers import Covers, Entries, Shares
 from varsolve.discretize.forest import Forest
 from varsolve.sites import Tree
 
-_FILLS = np.array([1 / 64, 1 / 8, 1 / 2])  # an interval is cut once for the fills between two of these
-
-
-@dataclass(frozen=True, eq=False)
-class Shares:
-    """Class c's shares, atoms × sites, are direct[c] + covers·spread. Site j lies in the live leaf `leaf[j]`."""
-
-    direct: tuple[sparse.coo_array, ...]
-    covers: sparse.coo_array
-    spread: sparse.csc_array
-    leaf: np.ndarray
-
-    def matrices(self, present: np.ndarray) -> list[sparse.csr_array]:
-        """Return each class's shares in full, for the atoms on which it is `present`."""
-        covers, spread = self.covers.tocsr(), self.spread.tocsr()
-        whole = (sparse.diags_array(1.0 * mask, format="csr") @ covers @ spread for mask in present)
-        return [direct.tocsr() + product for direct, product in zip(self.direct, whole, strict=True)]
-
-    def gather(self, label: int, x: np.ndarray) -> np.ndarray:
-        """Return a class's shares times x."""
-        return np.atleast_1d(self.direct[label] @ x + self.covers @ (self.spread @ x))
-
-    def scatter(self, weights: np.ndarray) -> np.ndarray:
-        """Return the sum of each class's shares with these weights on the atoms, shape (2, sites)."""
-        direct = np.stack([np.atleast_1d(w @ part) for w, part in zip(weights, self.direct, strict=True)])
-        return direct + weights @ self.covers @ self.spread
-
-    def merged(self, site: np.ndarray) -> "Shares":
-        """Return the shares once site j has become part of `site[j]`."""
-        shape = (len(site), site.max(initial=-1) + 1)
-        merge = sparse.csr_array((np.ones(len(site)), site, np.arange(len(site) + 1)), shape)
-        direct = (sparse.coo_array((K.data, (K.row, site[K.col])), (K.shape[0], shape[1])) for K in self.direct)
-        return Shares(tuple(direct), self.covers, self.spread @ merge, np.zeros(shape[1], np.intp))
+_FILLS = np.array([1 / 32, 1 / 8, 1 / 3, 2 / 3])  # an interval is cut once for the fills between two of these
 
 
 class Leaves:
@@ -67,17 +35,16 @@ class Leaves:
         number[self.live] = np.arange(self.count)
         self.leaf = number[self.met.cube]  # of each meeting
         self.volume = forest.unit * forest.side[self.live] ** forest.balls.d
-        self.ancestors, shape = forest.ancestors(self.live), (forest.balls.n, len(forest.side))
-        self.covers = sparse.coo_array((np.ones(forest.covers.shape[1]), tuple(forest.covers)), shape)
+        self.covers = Covers(forest.covers, forest.ancestors(self.live), forest.present)
         self.cutters = self._cutters()
         self.part = np.zeros(len(self.leaf), np.int8)  # 1 or 2 for a meeting that cuts out a part
         for c, cutter in enumerate(self.cutters.T):
             self.part[cutter[cutter >= 0]] = 1 + c
-        exists = np.c_[np.ones(self.count, bool), self.cutters >= 0]
+        exists, self.fills = np.ones((self.count, 3), bool), np.empty((self.count, 3))
+        exists[:, 1:], self.fills[:, 1:] = self.cutters >= 0, np.append(self.met.fill, 0)[self.cutters]
         self.site = np.where(exists, np.cumsum(exists).reshape(-1, 3) - 1, -1)
-        cut_out = np.where(exists[:, 1:], np.r_[self.met.fill, 0][self.cutters], 0)
-        sliver = 1e-150 * (exists.sum(axis=1) == 2)  # one edge always leaves a rest, however it rounds
-        self.fills = np.c_[np.maximum(1 - cut_out.sum(axis=1), sliver), cut_out]
+        sliver = 1e-150 * (exists[:, 1] & ~exists[:, 2])  # one edge always leaves a rest, however it rounds
+        self.fills[:, 0] = np.maximum(1 - (self.fills[:, 1] + self.fills[:, 2]), sliver)
 
     def _cutters(self) -> np.ndarray:
         """Return, for each leaf, up to two meetings along whose balls it is cut, or −1."""
@@ -138,55 +105,55 @@ class Leaves:
             smooth = met.full & (self.cutters[self.leaf, 0] < 0) & (2 * least > peak)
             share, fill = share * np.where(smooth, mean, least), np.where(smooth, mean / np.maximum(peak, 1e-300), fill)
             sharp = sharp | smooth
-        # Complex numbers sort by their real parts first: here the leaf, and then the place in its interval.
-        crowded = np.flatnonzero(np.bincount(self.leaf[~met.full & (self.part == 0)]))
-        cuts, ends = [np.arange(self.count) + 0j, crowded + 0.5j, np.arange(self.count) + 1j], []
+        cuts, ends = np.ones((self.count, 2, len(_FILLS) + 2)), []  # the least fill of each size, from either end
+        cuts[self.leaf[~met.full & (self.part == 0)], 0, -1] = 0.5
         for label, present in enumerate(self.forest.present):
             k = np.flatnonzero(present[met.atom] & (share > 0))
             low = np.where(self.part[k] > 0, self.part[k] == 1, label == 1)
-            place = self.leaf[k] + 1j * np.where(low, fill[k], 1 - fill[k])
+            ends.append((k, low))
             wanted = np.flatnonzero(sharp[label, k] | (self.part[k] > 0))
-            kind = 2 * np.searchsorted(_FILLS, fill[k[wanted]]) + low[wanted]
-            cuts.append(place[wanted[_least_in_groups(kind + 16.0 * self.leaf[k[wanted]], fill[k[wanted]])]])
-            ends.append((k, low, place))
-        cut = np.sort(np.concatenate(cuts), kind="stable")  # which merges the sorted runs
-        cut = cut[np.diff(cut, prepend=-1) != 0]
-        first, piece = np.flatnonzero(cut.imag == 0), np.flatnonzero(cut.imag < 1)
-        leaf, middle = cut.real[piece].astype(np.int32), (cut.imag[piece] + cut.imag[piece + 1]) / 2
-        last, spans = np.r_[first[1:], len(cut)] - 1, []
-        for k, low, place in ends:
-            at, own = np.minimum(np.searchsorted(cut, place), len(cut) - 1), self.leaf[k]
-            start, stop = np.where(low, first[own], at), np.where(low, at - (cut[at] != place), last[own])
-            spans.append((k, start - own, stop - own, share[k]))  # each leaf has one more cut than it has pieces
-        part = (middle < self.fills[leaf, 1]) + 2 * (
-            (middle > 1 - self.fills[leaf, 2]) & (middle >= self.fills[leaf, 1])
-        )
-        return self._shares(leaf, np.diff(cut.imag)[piece], spans), self.site[leaf, part]
+            k, low = k[wanted], low[wanted]
+            slot = (2 * self.leaf[k] + ~low) * cuts.shape[2] + _FILLS.searchsorted(fill[k])
+            np.minimum.at(cuts.ravel(), slot, fill[k])
+        cuts[:, 1] = 1 - cuts[:, 1]
+        cuts = np.sort(np.column_stack([*cuts.swapaxes(0, 1), np.ones(self.count)]))
+        leaf, column = (cuts[:, 1:] > cuts[:, :-1]).nonzero()
+        bottom, top = cuts[leaf, column], cuts[leaf, column + 1]
+        middle = (bottom + top) / 2
+        part = np.where(middle < self.fills[leaf, 1], 1, 2 * (middle > 1 - self.fills[leaf, 2]))
 
-    def _shares(self, leaf: np.ndarray, fills: np.ndarray, spans: Sequence[tuple[np.ndarray, ...]]) -> Shares:
+        # A ball gets the whole pieces within its fill, from its own end on.
+        first, found = leaf.searchsorted(np.arange(self.count + 1)), []
+        for k, low in ends:
+            start, stop, place = first[self.leaf[k]], first[self.leaf[k] + 1], np.where(low, fill[k], 1 - fill[k])
+            at = _first_above(top, start, stop, place)
+            after = at + ((at < stop) & (bottom.take(at, mode="clip") < place))
+            found.append((k, np.where(low, start, after), np.where(low, at, stop), share[k]))
+        return self._shares(leaf, top - bottom, found), self.site[leaf, part]
+
+    def _shares(self, leaf: np.ndarray, fills: np.ndarray, runs: Sequence[tuple[np.ndarray, ...]]) -> Shares:
         """Return the shares on sites with these `fills` of their leaves.
 
         Each class has meetings, and for each a start, a stop and a share that is spread evenly over those sites.
         """
-        direct = []
-        for meeting, start, stop, share in spans:
+        edges = []
+        for meeting, start, stop, share in runs:
             count = stop - start
-            k = np.repeat(np.arange(len(count), dtype=np.int32), count)
-            site = (np.arange(len(k)) + (stop - np.cumsum(count))[k]).astype(np.int32)
-            values = fills[site] * (share / np.maximum(np.bincount(k, fills[site], len(count)), 1e-300))[k]
-            shape = self.forest.balls.n, len(leaf)
-            direct.append(sparse.coo_array((values, (self.met.atom[meeting][k], site)), shape))
-        parts = sparse.csc_array((fills * self.volume[leaf], leaf, np.arange(len(leaf) + 1)), (self.count, len(leaf)))
-        return Shares(tuple(direct), self.covers, self.ancestors @ parts, leaf)
+            k, site = np.arange(len(count)).repeat(count), spans(start, count)
+            value = fills[site]
+            value *= (share / np.maximum(np.bincount(k, value, len(count)), 1e-300))[k]
+            edges.append(Entries(self.met.atom[meeting][k], site, value))
+        return Shares(self.covers, edges, leaf, fills * self.volume[leaf])
 
     @cached_property
     def depth(self) -> np.ndarray:
         """The number of balls that meet each leaf."""
-        covers = np.bincount(self.forest.covers[1], minlength=len(self.forest.side))
-        return covers @ self.ancestors + np.bincount(self.leaf, minlength=self.count)
+        return self.covers.sums(np.ones(self.forest.balls.n)) + np.bincount(self.leaf, minlength=self.count)
 
 
-def _least_in_groups(group: np.ndarray, value: np.ndarray) -> np.ndarray:
-    """Return the index of the least value in each group."""
-    order = np.argsort(group + 1j * value, kind="stable")
-    return order[np.diff(group[order], prepend=-1) != 0]
+def _first_above(values: np.ndarray, start: np.ndarray, stop: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Return the first index from each `start` on whose value is above `level`, or `stop`. Each such run increases."""
+    for power in reversed(range(int((stop - start).max(initial=0)).bit_length())):
+        ahead = start + (2**power - 1)
+        start = start + 2**power * ((ahead < stop) & (values.take(ahead, mode="clip") <= level))
+    return start

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from varsolve.certificate import Attack
 from varsolve.discretize.balls import Balls
+from varsolve.discretize.covers import Shares
 from varsolve.discretize.forest import Forest
-from varsolve.discretize.leaves import Leaves, Shares
+from varsolve.discretize.leaves import Leaves
 from varsolve.discretize.thresholds import best_voters
 from varsolve.discretize.verdict import Verdict, verdict
 from varsolve.engines.cut import Cut
@@ -97,7 +98,7 @@ class Refinement:
 
     def _problem(self, shares: Shares) -> Discrete:
         spare = np.where(self._needed, 0, self._spare)
-        return self.balls.problem([*map(_pruned, shares.matrices(self.balls.mass > 0), spare)])
+        return self.balls.problem([*map(_pruned, shares.matrices(), spare)])
 
     def _solve(self, problem: Discrete, lasting: bool) -> tuple[Attack, Voters, Verdict]:
         """Solve a problem on the leaves, and keep its voters if they are the best so far."""
@@ -114,7 +115,7 @@ class Refinement:
         """Return the risk of these values on the exact sites, and note the spare shares."""
         balls, objective, exact = self.balls, self.request.objective, self.leaves.exact
         if self.request.loss:
-            return self.request.task(balls.problem(exact.matrices(balls.mass > 0), self.leaves.tree())).risk(values)
+            return self.request.task(balls.problem(exact.matrices(), self.leaves.tree())).risk(values)
         risk = 0.0
         for label, mass in enumerate(balls.mass):
             on_atoms, _, contested = np.split(1.0 * (values != label), [balls.n, balls.first])
@@ -128,19 +129,19 @@ class Refinement:
         return (leaves.depth + self._site_cost) * np.bincount(shares.leaf, minlength=leaves.count)
 
     def _halve(self, found: Verdict, voters: Voters, limit: float, pieces: bool) -> bool:
-        """Halve leaves until little blame is left, or their arcs (or their `pieces`') double or reach `limit`.
+        """Halve leaves until little blame is left, or their arcs (or their `pieces`') quadruple or reach `limit`.
 
         Return whether any were. Each pass looks at the new leaves alone.
         """
         forest, before = self.leaves.forest, len(self.leaves.forest.side)
         blame, arcs = found.blame, self._arcs(self.leaves, found.relaxed if pieces else self.leaves.exact)
-        doubled, enough = max(2 * arcs.sum(), 5000), max(self.goal / 2, blame.sum() / 30)
+        most, enough = max(4 * arcs.sum(), 5000), max(self.goal / 2, blame.sum() / 30)
         for _ in range(_MAX_PASSES):
-            if blame.sum() <= enough or arcs.sum() > doubled:
+            if blame.sum() <= enough or arcs.sum() > most:
                 break
             old, since = forest.live, len(forest.side)
             bounded = np.minimum(blame, self.balls.mass.max())  # no leaf is worse than a point that is lost
-            if not len(cubes := worst(forest, bounded, arcs, limit, 0.9)):
+            if not len(cubes := worst(forest, bounded, arcs, limit, 0.97)):
                 break
             forest.split(cubes)
             whole, new = forest.child[old] < 0, Leaves(forest, since)

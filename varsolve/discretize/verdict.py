@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from varsolve.discretize.leaves import Leaves, Shares
+from varsolve.discretize.covers import Shares
+from varsolve.discretize.leaves import Leaves
 from varsolve.votes import Voters
 
 _LARGEST_LOGIT = 40.0  # keeps the loss finite where a vote is lost in rounding
@@ -43,7 +44,7 @@ def verdict(leaves: Leaves, voters: Voters, lasting: bool = False) -> Verdict:
 
 def _outvoted(leaves: Leaves, weights: np.ndarray) -> np.ndarray:
     """Return the meetings of voters whose class does not rule the whole leaf."""
-    whole, weight = weights @ leaves.covers @ leaves.ancestors, weights.take(leaves.met.atom, axis=1)
+    whole, weight = np.stack([*map(leaves.covers.sums, weights)]), weights.take(leaves.met.atom, axis=1)
     least, most = (
         whole + [np.bincount(leaves.leaf, w * density, leaves.count) for w in weight]
         for density in (leaves.density(1) * leaves.met.full, leaves.density(2))
@@ -63,7 +64,7 @@ def _scored(leaves: Leaves, shares: Shares, voters: Voters) -> tuple[np.ndarray,
     """Return the logit that the voters give each site, and its cost there under the surrogate loss."""
     balls = leaves.forest.balls
     assert balls.request.loss is not None
-    K = sparse.vstack(shares.matrices(leaves.forest.present), "csr") * (1 - balls.kernel.on_data)
+    K = sparse.vstack(shares.matrices(), "csr") * (1 - balls.kernel.on_data)
     voters = Voters(voters.atom + balls.n * voters.label.astype(np.intp), voters.label, voters.weight, voters.threshold)
     logit = np.clip(voters.logit(K), -_LARGEST_LOGIT, _LARGEST_LOGIT)
     return logit, voters.costs(K, balls.request.loss, balls.request.loss.minimiser(logit))

@@ -28,6 +28,7 @@ from varsolve.problem import Problem
 from varsolve.sites import Tree
 
 _ARCS = 200_000
+_FIRST_ARCS, _FIRST_ACROSS = 60_000, 8  # at most, on the first mesh
 _CHEAP_ARCS = 20_000  # below this, splitting goes on without progress
 _MAX_ROUNDS = 24
 _PATIENCE = 4  # rounds without progress after which nothing is left to gain by splitting
@@ -36,9 +37,9 @@ _PATIENCE = 4  # rounds without progress after which nothing is left to gain by 
 def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> Search:
     """Return the search on the last mesh. With `exact`, small problems also go through branch and bound."""
     assert problem.atoms is not None and problem.ball is not None
-    balls = Balls(
-        problem.atoms, problem.ball, problem.kernel, replace(request, cells_per_eps=_lattice(problem, request))
-    )
+    balls = Balls(problem.atoms, problem.ball, problem.kernel, request)
+    across = _lattice(balls) if balls.d == 1 else _affordable(balls)
+    balls = Balls(problem.atoms, problem.ball, problem.kernel, replace(request, cells_per_eps=across))
     forest = plant(balls)
     objective = request.objective
     previous: Search | None = None
@@ -80,21 +81,26 @@ def split_cells(problem: Problem, request: Request, steps: int, exact: bool) -> 
 def problems(leaves: Leaves) -> tuple[Discrete, Discrete]:
     """Return the problems with the exact and with the inner shares, on the same sites."""
     balls, sites = leaves.forest.balls, leaves.tree()
-    outer, inner = (balls.problem(shares.matrices(balls.mass > 0), sites) for shares in (leaves.exact, leaves.inner))
+    outer, inner = (balls.problem(shares.matrices(), sites) for shares in (leaves.exact, leaves.inner))
     return outer, inner
 
 
-def _lattice(problem: Problem, request: Request) -> int | None:
+def _affordable(balls: Balls) -> int | None:
+    """Return the cells across ε to start from: a descent costs nearly as much on coarser ones, and finds less."""
+    across = (budget(balls, _FIRST_ARCS, 0, _FIRST_ARCS, 0) / balls.n) ** (1 / balls.d) / 2
+    return min(int(across), _FIRST_ACROSS) if across >= 2 and balls.kernel.density is None else None
+
+
+def _lattice(balls: Balls) -> int | None:
     """Return the fewest cells across ε whose edges hold, on a line, every place where a share reaches p exactly.
 
     Round inputs have such ties, as the points 0 and 1.6 do at ε = 1 and p = 0.1, and halving alone never finds them.
     """
-    assert problem.atoms is not None and problem.ball is not None
-    x, p = problem.atoms.points, request.objective.psi.p
-    if problem.dimension > 1 or p is None or not problem.kernel.uniform:
+    x, p = balls.points, balls.request.objective.psi.p
+    if p is None or not balls.kernel.uniform:
         return None
     counts = np.arange(1, min(200, _CHEAP_ARCS // (2 * len(x))) + 1)
-    edges = np.outer(counts, np.r_[2 * p, (x[:, 0] - np.clip(0, x.min(), x.max())) / problem.ball.eps])
+    edges = np.outer(counts, np.r_[2 * p, (x[:, 0] - np.clip(0, x.min(), x.max())) / balls.ball.eps])
     whole = counts[(abs(edges - edges.round()) < 1e-9).all(axis=1)]
     return int(whole[0]) if len(whole) else None
 
