@@ -10,6 +10,10 @@ from scipy import sparse
 
 from varsolve.discretize.balls import spans
 
+_RANKS = 128  # into which leaves are sorted, from one class's region to the other's
+_LARGE = 0.015  # the share of a ball from which on a leaf is always kept
+_FEWEST = 40  # leaves in a ball, on average, for any to be dropped
+
 
 @dataclass(frozen=True, eq=False)
 class Covers:
@@ -47,21 +51,36 @@ class Shares:
     leaf: np.ndarray  # increasing
     size: np.ndarray
 
-    def matrices(self) -> list[sparse.csr_array]:
-        """Return each class's shares in full, atoms × sites."""
+    def matrices(self, side: np.ndarray | None = None, depth: float = 1) -> list[sparse.csr_array]:
+        """Return each class's shares, atoms × sites.
+
+        Given `side`, how far each class's atoms lie in class 1's region, a ball keeps of its small leaves only those
+        that face the other class, up to the share `depth`. Its loss is decided there, and less only lowers a bound.
+        """
         held, result = self.covers.held, []
-        first = self.leaf.searchsorted(np.arange(held.shape[1] + 1)).astype(np.int32)
-        start, count, shape = (
-            first.take(held.indices),
-            np.diff(first).take(held.indices),
-            (held.shape[0], len(self.leaf)),
-        )
-        for present, edges in zip(self.covers.present, self.edges, strict=True):
-            own = count * present.repeat(np.diff(held.indptr))
-            site, indptr = spans(start, own), np.concatenate([[0], own.cumsum()], dtype=np.int32)[held.indptr]
-            whole = sparse.csr_array((self.size.take(site), site, indptr), shape)
-            result.append(whole + sparse.csr_array((edges.share, (edges.atom, edges.site.astype(np.int32))), shape))
+        (n, leaves), shape = held.shape, (held.shape[0], len(self.leaf))
+        first = self.leaf.searchsorted(np.arange(leaves + 1)).astype(np.int32)
+        start, pieces, holder = first.take(held.indices), np.diff(first), np.arange(n).repeat(np.diff(held.indptr))
+        rank = self._ranks(side) if side is not None and depth < 1 and held.nnz > _FEWEST * n else None
+        for label, (atom, site, share) in enumerate(self.edges):
+            kept = self.covers.present[label].take(holder)
+            if rank is not None:
+                volume, place = np.bincount(self.leaf, self.size, leaves), rank if label else _RANKS - 1 - rank
+                atoms, leaf = np.concatenate([holder, atom]), np.concatenate([held.indices, self.leaf.take(site)])
+                front = _fronts(atoms, place.take(leaf), np.concatenate([volume.take(held.indices), share]), depth)
+                whole, crossed = np.split(front | (volume > _LARGE).take(leaf), [len(holder)])
+                kept, (atom, site, share) = kept & whole, (x[crossed] for x in (atom, site, share))
+            count = pieces.take(held.indices) * kept
+            inner, indptr = spans(start, count), np.concatenate([[0], count.cumsum()], dtype=np.int32)[held.indptr]
+            K = sparse.csr_array((self.size.take(inner), inner, indptr), shape)
+            result.append(K + sparse.csr_array((share, (atom, site.astype(np.int32))), shape))
         return result
+
+    def _ranks(self, side: np.ndarray) -> np.ndarray:
+        """Return the mean `side` of the balls in each leaf, as a whole number below `_RANKS`."""
+        present = self.covers.present
+        total, balls = (np.bincount(self.leaf, self.scatter(x * present).sum(axis=0)) for x in (side, 1.0))
+        return ((_RANKS - 1) * np.clip(total / np.maximum(balls, 1e-300), 0, 1)).astype(np.int32)
 
     def gather(self, label: int, x: np.ndarray) -> np.ndarray:
         """Return a class's shares times x."""
@@ -76,3 +95,10 @@ class Shares:
             total[:] = self.covers.sums(weight)[self.leaf] * self.size
             total += np.bincount(site, share * weight.take(atom), len(total))
         return result
+
+
+def _fronts(atom: np.ndarray, rank: np.ndarray, share: np.ndarray, depth: float) -> np.ndarray:
+    """Return whether the same atom's entries of a lower rank have less than the share `depth`."""
+    slot = atom * _RANKS + rank
+    table = np.bincount(slot, share, (atom.max() + 1) * _RANKS).reshape(-1, _RANKS)
+    return (table.cumsum(axis=1) - table < depth).take(slot)

@@ -20,7 +20,6 @@ class Meetings(NamedTuple):
     """The ball of `atom` holds the share `fill` of `cube`, or all of it if `full`.
 
     `density` has the mean, the least and the greatest density there over the uniform one. Under that it is empty.
-    `sharp` says for each class whether the lower bound has needed this edge, here or in a larger cube.
     """
 
     atom: np.ndarray
@@ -28,7 +27,6 @@ class Meetings(NamedTuple):
     full: np.ndarray
     fill: np.ndarray
     density: np.ndarray
-    sharp: np.ndarray
 
     def take(self, mask: np.ndarray) -> "Meetings":
         index = np.flatnonzero(mask)
@@ -66,7 +64,7 @@ class Forest:
         block = geometry.lattice_points([np.arange(math.ceil(2 * self.radius) + 1.0 if len(near) else 0)] * d)
         self.corner, cube = _distinct((np.floor(self.centres[near] - self.radius)[:, None] + block).reshape(-1, d))
         self.side = np.ones(len(self.corner))
-        met = self._meet(near.repeat(len(block)), cube, np.zeros((len(cube), 2), bool))
+        met = self._meet(near.repeat(len(block)), cube)
         both = np.logical_and(*self._reached(met))
         met = met.take(both[met.cube])
         self.corner, self.side = self.corner[both], self.side[both]
@@ -86,8 +84,7 @@ class Forest:
         self._covered = np.c_[self._covered, self._covered[:, parent]]
         first = self.child[self.meetings.cube]
         cube = (first[first >= 0, None] + np.arange(2**d, dtype=np.int32)).ravel()
-        atom, sharp = (x[first >= 0].repeat(2**d, axis=0) for x in (self.meetings.atom, self.meetings.sharp))
-        new = self._meet(atom, cube, sharp)
+        new = self._meet(self.meetings.atom[first >= 0].repeat(2**d), cube)
         self._settle(Meetings.joined([self.meetings.take(first < 0), new]))
 
     def ancestors(self, leaves: np.ndarray) -> sparse.csr_array:
@@ -117,12 +114,12 @@ class Forest:
             reached[label, met.cube[self.present[label][met.atom]]] = True
         return reached
 
-    def _meet(self, atom: np.ndarray, cube: np.ndarray, sharp: np.ndarray) -> Meetings:
+    def _meet(self, atom: np.ndarray, cube: np.ndarray) -> Meetings:
         """Return those of the given balls and cubes that do meet."""
         starts = range(0, max(len(atom), 1), _BLOCK)
-        return Meetings.joined([self._measure(*(x[k : k + _BLOCK] for x in (atom, cube, sharp))) for k in starts])
+        return Meetings.joined([self._measure(atom[k : k + _BLOCK], cube[k : k + _BLOCK]) for k in starts])
 
-    def _measure(self, atom: np.ndarray, cube: np.ndarray, sharp: np.ndarray) -> Meetings:
+    def _measure(self, atom: np.ndarray, cube: np.ndarray) -> Meetings:
         norm, kernel, side = self.balls.ball.norm, self.balls.kernel, self.side[cube] / self.radius
         lo = (self.corner.take(cube, axis=0) - self.centres.take(atom, axis=0)) / self.radius
         hi = lo + side[:, None]
@@ -135,7 +132,7 @@ class Forest:
         density = np.zeros((len(met), 0))
         if kernel.density is not None:
             density = np.stack(kernel.sample(np.maximum(lo[met], -1), np.minimum(hi[met], 1), norm), 1) / self.mean
-        return Meetings(atom[met].astype(np.int32), cube[met], full, fill, density, sharp.take(met, axis=0))
+        return Meetings(atom[met].astype(np.int32), cube[met], full, fill, density)
 
 
 def _near_rivals(balls: Balls, reach: float) -> np.ndarray:

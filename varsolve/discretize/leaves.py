@@ -94,29 +94,23 @@ class Leaves:
         found = (np.flatnonzero(present[self.met.atom] & (share > 0)) for present in self.forest.present)
         return self._shares(leaf, fills, [(k, start[k], stop[k], share[k]) for k in found])
 
-    def relaxed(self, sharp: np.ndarray) -> tuple[Shares, np.ndarray]:
-        """Return the shares on the pieces of the intervals, and the site of each piece.
-
-        Intervals are cut in the middle, and for the meetings that are `sharp`, shape (2, meetings). Others make do.
-        """
+    @cached_property
+    def relaxed(self) -> tuple[Shares, np.ndarray]:
+        """The shares on the pieces of the intervals, and the site of each piece."""
         met, share, fill = self.met, self.volume[self.leaf] * self.met.fill, self.met.fill
         if met.density.size:  # a smooth density on a whole leaf is no worse than its peak on a part; others count least
             mean, least, peak = met.density.T
             smooth = met.full & (self.cutters[self.leaf, 0] < 0) & (2 * least > peak)
             share, fill = share * np.where(smooth, mean, least), np.where(smooth, mean / np.maximum(peak, 1e-300), fill)
-            sharp = sharp | smooth
-        cuts, ends = np.ones((self.count, 2, len(_FILLS) + 2)), []  # the least fill of each size, from either end
-        cuts[self.leaf[~met.full & (self.part == 0)], 0, -1] = 0.5
+        cuts, ends = np.ones((self.count, 2, len(_FILLS) + 1)), []  # the least fill of each size, from either end
         for label, present in enumerate(self.forest.present):
             k = np.flatnonzero(present[met.atom] & (share > 0))
             low = np.where(self.part[k] > 0, self.part[k] == 1, label == 1)
             ends.append((k, low))
-            wanted = np.flatnonzero(sharp[label, k] | (self.part[k] > 0))
-            k, low = k[wanted], low[wanted]
             slot = (2 * self.leaf[k] + ~low) * cuts.shape[2] + _FILLS.searchsorted(fill[k])
             np.minimum.at(cuts.ravel(), slot, fill[k])
         cuts[:, 1] = 1 - cuts[:, 1]
-        cuts = np.sort(np.column_stack([*cuts.swapaxes(0, 1), np.ones(self.count)]))
+        cuts = np.sort(np.column_stack([np.zeros(self.count), *cuts.swapaxes(0, 1), np.ones(self.count)]))
         leaf, column = (cuts[:, 1:] > cuts[:, :-1]).nonzero()
         bottom, top = cuts[leaf, column], cuts[leaf, column + 1]
         middle = (bottom + top) / 2

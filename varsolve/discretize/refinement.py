@@ -7,14 +7,14 @@ sites, which gives an upper bound, and the leaves on which the two differ are ha
 import logging
 
 import numpy as np
-from scipy import sparse
+from scipy.special import expit
 
 from varsolve.certificate import Attack
 from varsolve.discretize.balls import Balls
 from varsolve.discretize.covers import Shares
 from varsolve.discretize.forest import Forest
 from varsolve.discretize.leaves import Leaves
-from varsolve.discretize.thresholds import best_voters
+from varsolve.discretize.thresholds import as_logit, best_voters
 from varsolve.discretize.verdict import Verdict, verdict
 from varsolve.engines.cut import Cut
 from varsolve.limits import BYTES_PER_ARC
@@ -28,6 +28,7 @@ _GOAL = 1e-4  # the bracket that is worth `_ARCS`; a tenth of `tol` is worth `_C
 _CHEAP_ARCS = 100_000
 _ARCS = (1_600_000, 4_000, 9_000_000, 100)  # the least and so many more an atom, up to the most or else so many an atom
 _SITE_COST, _QUADRATURE_COST = 6, 30  # of a site, in arcs
+_MARGIN = 0.2  # of a ball, that is kept beyond the share that loses it
 _ROUNDS_AT_FULL_SIZE = 5  # bounds the time
 _SURROGATE_COST = 2  # of an arc, against the 0-1 loss
 _BYTES_PER_ARC = 400
@@ -48,8 +49,9 @@ class Refinement:
         self.attack: tuple[Attack, np.ndarray] | None = None
         self.voters: Voters
         self._uncontested: np.ndarray  # the values that go with `voters` on the sites before the contested ones
-        self._spare = np.zeros_like(self.balls.mass)  # the share by which each row is more than lost
-        self._needed = np.zeros(self.balls.mass.shape, bool)  # the rows that have been kept
+        self._side: np.ndarray | None = None  # the mean η̂ or label that `voters` give each class's balls
+        self._full = max((p for _, p in self.request.objective.psi.terms()), default=1)  # the share that loses a row
+        self._margin = _MARGIN
         self._budget = budget(self.balls, *_ARCS)
         self._site_cost = _SITE_COST if self.balls.kernel.density is None else _QUADRATURE_COST
 
@@ -58,15 +60,15 @@ class Refinement:
 
         `cap` is the risk of another classifier, which serves as the upper bound once cells are no longer cheap.
         """
-        shares, site = self.leaves.relaxed(np.full((2, len(self.leaves.leaf)), self.request.uniform))
         left = _ROUNDS_AT_FULL_SIZE * self._budget
         for number in range(_MAX_ROUNDS):
+            shares, site = self.leaves.relaxed
             problem = self._problem(shares)
             work = problem.arcs + self._site_cost * len(site)
             if number and work > min(1.5 * self._budget, left):
                 break
             left -= work
-            attack, voters, found = self._solve(problem, lasting=number > 0)
+            attack, voters, found = self._solve(problem)
             self.attack = attack, site
             if (floor := self.request.task(problem).bound(attack)) >= self.floor:
                 self.floor, self.proof = floor, attack.arrived
@@ -76,17 +78,18 @@ class Refinement:
                 self.goal, bracket = max(self.goal, _GOAL), min(bracket, cap - self.floor)
             if self.request.uniform or bracket <= self.goal:
                 return
-            thinning = np.clip(work / max(self._arcs(self.leaves, shares).sum(), 1), 0.25, 1) if number else 1
-            if self._halve(found, voters, self._budget / thinning, pieces=True):
-                found = verdict(self.leaves, voters)
-            elif number and found.blame.sum() > bracket / 1.2:  # sharper edges alone will not help
+            thinning = np.clip(work / max(self._arcs(self.leaves, True).sum(), 1), 0.2, 1) if number else 1
+            too_thin = (
+                found.blame.sum() < bracket / 2 and self._full + self._margin < 1
+            )  # the rest is in what was dropped
+            self._margin *= 1.5 if too_thin else 1
+            if not (self._halve(found, voters, self._budget / thinning, pieces=True) or too_thin):
                 break
-            shares, site = found.relaxed, found.site
         self.goal = max(self.goal, _GOAL)
         for _ in range(1 if self.request.loss else _POLISHING_ROUNDS):
             if self.ceiling - self.floor <= self.goal:
                 break
-            _, voters, found = self._solve(self._problem(self.leaves.exact), lasting=False)
+            _, voters, found = self._solve(self._problem(self.leaves.exact))
             log.info("polishing: risk %.6f", self.ceiling)
             if not self._halve(found, voters, self._budget, pieces=False):
                 break
@@ -97,22 +100,22 @@ class Refinement:
         return np.r_[self._uncontested, verdict(self.leaves, self.voters).values]
 
     def _problem(self, shares: Shares) -> Discrete:
-        spare = np.where(self._needed, 0, self._spare)
-        return self.balls.problem([*map(_pruned, shares.matrices(), spare)])
+        return self.balls.problem(shares.matrices(self._side, self._full + self._margin))
 
-    def _solve(self, problem: Discrete, lasting: bool) -> tuple[Attack, Voters, Verdict]:
+    def _solve(self, problem: Discrete) -> tuple[Attack, Voters, Verdict]:
         """Solve a problem on the leaves, and keep its voters if they are the best so far."""
         objective, balls = self.request.objective, self.balls
         _, values, attack = minimise(self.request.task(problem, self.goal), Cut())
         voters = best_voters(objective, problem, values)
-        found, uncontested = verdict(self.leaves, voters, lasting), balls.with_rest(values[: balls.first])
-        self._needed |= lasting & (voters.weights(balls.n) > 0)
+        found, uncontested = verdict(self.leaves, voters), balls.with_rest(values[: balls.first])
         if (risk := self._risk(np.r_[uncontested, found.values])) <= self.ceiling:
             self.ceiling, self.voters, self._uncontested = risk, voters, uncontested
+            wrong = [expit(sign * as_logit(found.values)) for sign in (1, -1)]
+            self._side = np.stack([self.leaves.exact.gather(0, wrong[0]), 1 - self.leaves.exact.gather(1, wrong[1])])
         return attack, voters, found
 
     def _risk(self, values: np.ndarray) -> float:
-        """Return the risk of these values on the exact sites, and note the spare shares."""
+        """Return the risk of these values on the exact sites."""
         balls, objective, exact = self.balls, self.request.objective, self.leaves.exact
         if self.request.loss:
             return self.request.task(balls.problem(exact.matrices(), self.leaves.tree())).risk(values)
@@ -121,11 +124,11 @@ class Refinement:
             on_atoms, _, contested = np.split(1.0 * (values != label), [balls.n, balls.first])
             t = (1 - balls.kernel.on_data) * exact.gather(label, contested) + balls.on_data @ on_atoms
             risk += mass @ np.maximum(objective.psi(np.minimum(t, 1)), objective.counts_own_site * on_atoms)
-            self._spare[label] = t - max((p for _, p in objective.psi.terms()), default=1)
         return risk
 
-    def _arcs(self, leaves: Leaves, shares: Shares) -> np.ndarray:
-        """Return the cost of each leaf in a problem with these shares."""
+    def _arcs(self, leaves: Leaves, pieces: bool) -> np.ndarray:
+        """Return the cost of each leaf in a problem on its sites, or on its relaxed `pieces`."""
+        shares = leaves.relaxed[0] if pieces else leaves.exact
         return (leaves.depth + self._site_cost) * np.bincount(shares.leaf, minlength=leaves.count)
 
     def _halve(self, found: Verdict, voters: Voters, limit: float, pieces: bool) -> bool:
@@ -134,20 +137,21 @@ class Refinement:
         Return whether any were. Each pass looks at the new leaves alone.
         """
         forest, before = self.leaves.forest, len(self.leaves.forest.side)
-        blame, arcs = found.blame, self._arcs(self.leaves, found.relaxed if pieces else self.leaves.exact)
+        blame, arcs = found.blame, self._arcs(self.leaves, pieces)
         most, enough = max(4 * arcs.sum(), 5000), max(self.goal / 2, blame.sum() / 30)
         for _ in range(_MAX_PASSES):
             if blame.sum() <= enough or arcs.sum() > most:
                 break
             old, since = forest.live, len(forest.side)
             bounded = np.minimum(blame, self.balls.mass.max())  # no leaf is worse than a point that is lost
-            if not len(cubes := worst(forest, bounded, arcs, limit, 0.97)):
+            part = min(1.4 * (1 - 0.8 * enough / blame.sum()), 0.97)  # halving removes about three quarters
+            if not len(cubes := worst(forest, bounded, arcs, limit, part)):
                 break
             forest.split(cubes)
             whole, new = forest.child[old] < 0, Leaves(forest, since)
             found = verdict(new, voters)
             blame = np.r_[blame[whole], found.blame]
-            arcs = np.r_[arcs[whole], self._arcs(new, found.relaxed if pieces else new.exact)]
+            arcs = np.r_[arcs[whole], self._arcs(new, pieces)]
         if len(forest.side) > before:
             self.leaves, self.attack = Leaves(forest), None
         return len(forest.side) > before
@@ -169,11 +173,3 @@ def worst(forest: Forest, blame: np.ndarray, arcs: np.ndarray, limit: float, par
     order = order[np.argsort(-blame[order] / growth[order], kind="stable")]
     room, needed = limit - arcs.sum(), np.cumsum(blame[order]) - blame[order] < part * blame.sum()
     return forest.live[order[needed & (np.cumsum(growth[order]) <= room) & (room > limit / 5)]]
-
-
-def _pruned(shares: sparse.csr_array, spare: np.ndarray) -> sparse.csr_array:
-    """Drop the smallest shares of the rows that are lost anyway, up to half their `spare`. That only lowers a bound."""
-    count = np.diff(shares.indptr)
-    shares.data[shares.data < np.repeat(spare / 2 / np.maximum(count, 1), count)] = 0
-    shares.eliminate_zeros()
-    return shares

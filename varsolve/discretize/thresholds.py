@@ -1,10 +1,10 @@
 """From a classifier on sites to the voters that carry it over to any other places, at no more cost."""
 
 import numpy as np
-from scipy import sparse
 
 from varsolve.objective import Discrete, Objective
 from varsolve.psi import Psi
+from varsolve.rows import SparseRows
 from varsolve.votes import Voters
 
 _LEAST_P = 1e-250  # stands for p = 0, below the volume of any sliver
@@ -19,7 +19,7 @@ def best_voters(objective: Objective, problem: Discrete, values: np.ndarray) -> 
             terms = [(slopes(objective.psi, objective.shares(rows, values)), np.full(len(rows.mass), np.inf))]
         else:
             worst_first = order[:: rows.sign]
-            ranked = rows.stored().matrix[:, worst_first], rows.sign * logit[worst_first]
+            ranked = rows.stored(), worst_first, rows.sign * logit[worst_first]
             terms = [(np.full(len(rows.mass), c / p), _quantiles(*ranked, p)) for c, p in _terms(objective.psi)]
         for slope, margin in terms:
             margin = np.minimum(margin, rows.sign * logit[rows.site]) if objective.counts_own_site else margin
@@ -44,9 +44,10 @@ def as_logit(values: np.ndarray) -> np.ndarray:
     return np.where(values, np.inf, -np.inf) if values.dtype == bool else values
 
 
-def _quantiles(K: sparse.csr_array, margins: np.ndarray, p: float) -> np.ndarray:
-    """Return the margin of the column at which each row's running sum reaches p, or ∞. The margins increase."""
-    K.sort_indices()
-    running = np.r_[0, np.cumsum(np.minimum(K.data, p) / p)]
-    reached = np.maximum(np.searchsorted(running, running[K.indptr[:-1]] + 1 - 1e-9) - 1, K.indptr[:-1])
-    return np.where(reached < K.indptr[1:], margins[np.r_[K.indices, 0][np.minimum(reached, K.nnz)]], np.inf)
+def _quantiles(rows: SparseRows, order: np.ndarray, margins: np.ndarray, p: float) -> np.ndarray:
+    """Return the margin at which each row's share reaches p, or ∞. The `margins` of the sites in `order` increase."""
+    rows = rows.capacities(1, p, own=False)
+    place, capacity, before = rows.ranked(order)
+    result, reached = np.full(len(rows.mass), np.inf), np.flatnonzero(before + capacity >= 1 - 1e-9)
+    np.minimum.at(result, rows.row[reached], margins[place[reached]])
+    return result
