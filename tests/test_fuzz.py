@@ -35,7 +35,10 @@ ROUNDS = int(os.environ.get("VARSOLVE_FUZZ", "3"))
 ALL = (space, mesh, functions, uniform_cells)
 SURROGATES = list(LOSSES)[1:]
 COMPILED = {"engines.network._COMPILED_ARCS": 0}
-SWEPT = {"engines.cut._USUAL_SWEEPS": 0, "engines.cut._SWEEP_OVERHEAD": 0}
+BITS = {"engines.cut._TINY_MESH": 0}
+SWEPT = BITS | {
+    f"engines.cut._{name}": 0 for name in ("USUAL_SWEEPS", "SWEEP_OVERHEAD", "FEW_FILLED", "FILLED_PER_ROW")
+}
 LOOPS = {f"{home}._WORTH_COMPILING": -1 for home in ("clouds.flows", "neighbours.search", "neighbours.base")}
 
 
@@ -56,6 +59,7 @@ CELLS = CHEAP | {"discretize.exact._ARCS": dict.fromkeys([1, 2], (0, 0, 0, 0))}
 ROUTES = {
     "or-tools": Route((space, mesh, uniform_cells), settings={"method": vs.Cut(stored=True)}),
     "pseudoflow": Route((space, mesh, uniform_cells), settings={"method": vs.Cut(stored=True)}, thresholds=COMPILED),
+    "bits": Route((mesh, functions, cases.wide_mesh), thresholds=BITS),
     "sweeps": Route((mesh, functions), thresholds=SWEPT),
     "pyramid": Route((cases.wide_mesh,), losses=("zero-one", "zero-one", "logistic"), thresholds=SWEPT),
     "nested cuts": Route((space, mesh, uniform_cells), losses=SURROGATES),

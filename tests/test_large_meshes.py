@@ -1,16 +1,16 @@
 """Meshes whose arcs are not stored: hard inputs, the exact finish, and the gradient method."""
 
 import multiprocessing
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import varsolve as vs
-from varsolve.certificate import PatchedPlan, RampPlan
-from varsolve.engines import cut, multilevel
-from varsolve.engines.patching import Patcher
+from varsolve.certificate import RampPlan
+from varsolve.engines import cut, forest, multilevel
+from varsolve.engines.patching import PatchedPlan, StencilCut
 from varsolve.io.problems import named_problems
-from varsolve.limits import BYTES_PER_ARC
 from varsolve.stencil import StencilRows
 
 X, Y = np.meshgrid(*[(np.arange(64) + 0.5) / 32 - 1] * 2, indexing="ij")
@@ -23,33 +23,55 @@ HARD = {
 }
 
 
+@pytest.fixture
+def swept(monkeypatch):
+    monkeypatch.setattr(cut, "_FEW_FILLED", -np.inf)
+    monkeypatch.setattr(StencilCut, "answer", lambda _: pytest.fail("the sweeps gave way to an exact cut"))
+
+
 @pytest.mark.parametrize("settings", [{"p": 0.05}, {"p": 2}, {"psi": "adversarial"}], ids=str)
 @pytest.mark.parametrize("name", HARD)
-def test_the_sweeps_certify_hard_inputs(name, settings, monkeypatch):
-    problem = vs.Problem.from_densities(*HARD[name], [[-1, 1]] * 2, eps=0.17)
-    exact = vs.solve(problem, method=vs.Cut(stored=True), **settings).risk
-    monkeypatch.setattr(cut, "minimum_cut", lambda task: pytest.fail("the sweeps gave way to the stored graph"))
-    monkeypatch.setattr(cut.Cut, "_sweeps", lambda *_: 3000)
+def test_both_routes_without_arcs_certify_hard_inputs(name, settings, monkeypatch, request):
+    problem = vs.Problem.from_densities(*HARD[name], [[-1, 1]] * 2, eps=0.12)
+    stored = vs.solve(problem, method=vs.Cut(stored=True), **settings)
+    monkeypatch.setattr(cut, "_FEW_FILLED", np.inf)
+    exact = vs.solve(problem, **settings)
+    assert (exact.risk, exact.lower_bound) == pytest.approx((stored.risk, stored.risk), abs=1e-11)
+    request.getfixturevalue("swept")
     solution = vs.solve(problem, **settings)
     assert solution.status == "optimal"
-    assert solution.lower_bound - 1e-12 <= exact <= solution.risk + 1e-12
+    assert solution.lower_bound - 1e-12 <= stored.risk <= solution.risk + 1e-12
 
 
-def test_patches_keep_to_the_memory_limit(monkeypatch):
-    sizes, patch = [], Patcher.patch
-    monkeypatch.setattr(Patcher, "patch", lambda self, arcs, *rest: sizes.append(arcs) or patch(self, arcs, *rest))
-    monkeypatch.setattr(cut, "_MOST_SWEEPS", 250)
+@pytest.mark.parametrize("long_way", [0, 1, 1000])
+@pytest.mark.parametrize("settings", [{"p": 0.5}, {"psi": "adversarial"}], ids=str)
+def test_the_exact_cut_leaves_free_what_the_stored_one_does(settings, long_way, monkeypatch):
+    monkeypatch.setattr(forest, "_LONG_WAY", long_way)
+    monkeypatch.setattr(forest, "_WORK_PER_CALL", 1000)
+    rho = np.random.default_rng(0).permuted(np.tile(np.arange(1024) < 256, (2, 1)), axis=1).reshape(2, 32, 32)
+    problem = vs.Problem.from_densities(*rho, [[0, 32]] * 2, eps=1, norm="inf")  # so all capacities are exact
+    exact, stored = (vs.solve(problem, method=vs.Cut(stored), **settings) for stored in (False, True))
+    assert exact.risk == pytest.approx(stored.risk, abs=1e-14)
+    assert exact.free.any()
+    assert np.array_equal(exact.free, stored.free)
+
+
+def test_patches_keep_to_the_memory_limit(swept):
     problem = vs.Problem.from_densities(*HARD["plateau"], [[-1, 1]] * 2, eps=0.17)
-    with pytest.warns(UserWarning, match="above tol"):
-        vs.solve(problem, max_memory=1e7, tol=1e-9)
-    assert 0 < max(sizes) * BYTES_PER_ARC < 1e7
+    vs.solve(problem)  # loads the loops
+    tracemalloc.start()
+    try:
+        assert vs.solve(problem, max_memory=1.5e7).status == "optimal"
+        assert tracemalloc.get_traced_memory()[1] < 1.5e7
+    finally:
+        tracemalloc.stop()
 
 
-def test_the_sweeps_do_not_stop_on_a_bound_that_rounding_has_raised(monkeypatch):
+def test_the_sweeps_do_not_stop_on_a_bound_that_rounding_has_raised(swept, monkeypatch):
     offer = multilevel._Mesh.offer
     monkeypatch.setattr(multilevel._Mesh, "offer", lambda mesh, plans, x: offer(mesh, plans, x + 1e-4))
     problem = vs.Problem.from_densities(BUMP, BUMP.T, [[-1, 1]] * 2, eps=0.17)
-    assert vs.solve(problem, max_memory=1e7).status == "optimal"
+    assert vs.solve(problem).status == "optimal"
 
 
 def test_sums_that_skip_constant_stretches_equal_the_stored_ones():
@@ -63,9 +85,12 @@ def test_sums_that_skip_constant_stretches_equal_the_stored_ones():
 def test_a_patched_plan_is_cut_down_to_what_is_feasible():
     rng = np.random.default_rng(0)
     (rows,) = StencilRows.by_class(np.full(5, 0.3), np.stack([np.zeros(14), np.pad(rng.random(10), 2)]), 14)
-    base = RampPlan(np.zeros(14), np.zeros(14))
-    arrived = PatchedPlan(base, np.full(50, 7.0), np.arange(2, 12), 100).deliver(rows)  # asks for 7 times each capacity
-    assert arrived == pytest.approx(np.convolve(rows.mass, np.full(5, 0.2), "same"))
+    row, entry = np.repeat(np.arange(2, 12), 5), np.tile(np.arange(5), 10)
+    for base in None, RampPlan(np.zeros(14), np.zeros(14)):
+        arrived = PatchedPlan(base, row, entry, np.full(50, 7.0)).deliver(rows)  # asks for 7 times each capacity
+        assert arrived == pytest.approx(np.convolve(rows.mass, np.full(5, 0.2), "same"))
+    with pytest.raises(ValueError, match="only once"):
+        PatchedPlan(None, row[[0, 1, 0]], entry[[0, 1, 0]], np.ones(3)).deliver(rows)
 
 
 def gaussians_risk(_=None):

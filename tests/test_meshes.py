@@ -24,12 +24,13 @@ def labels_on_padded_mesh(solution, n, k):
 
 @pytest.mark.parametrize("objective", ["modified", "original"])
 @pytest.mark.parametrize("p", [0.001, 0.05, 1, 5])
-def test_the_sweeps_match_an_explicit_max_flow(p, objective, monkeypatch):
+@pytest.mark.parametrize("filled", [-np.inf, np.inf], ids=["sweeps", "bits"])
+def test_unstored_arcs_match_an_explicit_max_flow(filled, p, objective, monkeypatch):
     n, k, modified = 32, 4, objective == "modified"
     rho = bumps(n, seed=0)
-    monkeypatch.setattr(cut, "minimum_cut", lambda task: pytest.fail("the sweeps gave way to the stored graph"))
+    monkeypatch.setattr(cut, "_FEW_FILLED", filled)
     problem = vs.Problem.from_densities(*rho, [[0, 1]] * 2, eps=k / n, norm="inf")
-    solution = vs.solve(problem, p=p, objective=objective, max_memory=5e6)  # too little for the stored graph
+    solution = vs.solve(problem, p=p, objective=objective)
     space = square_mesh(*rho, k)
     assert solution.status == "optimal"
     assert solution.risk == pytest.approx(max_flow(space, p, modified), abs=1e-6)

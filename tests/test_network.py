@@ -7,13 +7,13 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
-from varsolve.engines import network, pseudoflow
+from varsolve.engines import forest, network
 
 
 @pytest.fixture(autouse=True, params=["library", "compiled"])
 def algorithm(request, monkeypatch):
     monkeypatch.setattr(network, "_COMPILED_ARCS", 0 if request.param == "compiled" else np.inf)
-    monkeypatch.setattr(pseudoflow, "_ARCS_PER_CALL", 100)
+    monkeypatch.setattr(forest, "_WORK_PER_CALL", 100)
 
 
 def random_arcs(rng, n, count, largest):

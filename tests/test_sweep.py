@@ -118,17 +118,19 @@ def test_an_adversary_sees_the_atoms_in_its_ball(with_density):
 
 
 @pytest.mark.parametrize("name", ["bumps", "plateau"])
-def test_a_confined_second_cut_brackets_the_full_one(name, monkeypatch):
+@pytest.mark.parametrize("atoms", [False, True])
+def test_second_cuts_without_all_arcs_find_or_bracket_the_distance(name, atoms, monkeypatch):
     x = np.tile(np.linspace(-1, 1, 40), (40, 1))
     plateau = vs.Problem.from_densities(x < 0.4, x > -0.4, [[-1, 1]] * 2, eps=0.2)
+    problem, ps = bumps(40, 0.2) if name == "bumps" else plateau, [0.01, 0.3, 5]
+    problem = problem.with_points([[0, 0]], [1], [1e-12]) if atoms else problem
     monkeypatch.setattr(vs.Cut, "_sweeps", lambda *_: 3000)  # the attack of a large mesh, which has margins
-    problem = bumps(40, 0.2) if name == "bumps" else plateau
-    full = vs.sweep(problem, p=[0.01, 0.3, 5]).column("adversarial_distance")
+    full = vs.sweep(problem, p=ps).column("adversarial_distance")
     monkeypatch.setattr(minimisers, "_ARCS", 5e4)
-    confined = vs.sweep(problem, p=[0.01, 0.3, 5])
+    confined = vs.sweep(problem, p=ps)
     low, high = confined.column("adversarial_distance_bound"), confined.column("adversarial_distance")
     assert (low <= full + 1e-9).all() and (full <= high + 1e-9).all()
-    assert (high - low).max() < 0.02
+    assert (high - low).max() <= 0.02 * atoms
 
 
 def test_points_share_their_mesh_and_agree_with_separate_solves():

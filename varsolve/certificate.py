@@ -40,7 +40,7 @@ class ArcPlan:
 
     def deliver(self, rows: Rows) -> np.ndarray:
         row, site, share = self.parts(rows)[1]
-        mass = _affordable(rows, np.bincount(row, share, len(rows.mass)))
+        mass = affordable(rows, np.bincount(row, share, len(rows.mass)))
         return np.bincount(site, mass[row] * share, rows.stored().matrix.shape[1])
 
     def parts(self, rows: Rows) -> tuple[None, Arcs]:
@@ -61,7 +61,7 @@ class RampPlan:
 
     def deliver(self, rows: Rows) -> np.ndarray:
         offset, level = self.offset.astype(float), self.level.astype(float)
-        return rows.received(offset, level, _affordable(rows, rows.sent(offset, level)[0]))[0]
+        return rows.received(offset, level, affordable(rows, rows.sent(offset, level)[0]))[0]
 
     def parts(self, rows: Rows) -> tuple["RampPlan", Arcs]:
         return self, Arcs(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))
@@ -71,31 +71,6 @@ class RampPlan:
         from varsolve.loops import ramp  # loads numba
 
         return ramp(self.offset[row].astype(float) + self.level[site])
-
-
-@dataclass(frozen=True, eq=False)
-class PatchedPlan:
-    """A ramp plan, except that the arcs `rows.on_ramp(offset, level, order, limit)` carry the shares `used`."""
-
-    base: RampPlan
-    used: np.ndarray
-    order: np.ndarray
-    limit: int
-
-    def deliver(self, rows: Rows) -> np.ndarray:
-        offset, level = self.base.offset.astype(float), self.base.level.astype(float)
-        i, j, change = self.parts(rows)[1]
-        mass = _affordable(rows, rows.sent(offset, level)[0] + np.bincount(i, change, len(offset)))
-        return np.maximum(rows.received(offset, level, mass)[0] + np.bincount(j, mass[i] * change, len(level)), 0)
-
-    def parts(self, rows: Rows) -> tuple[RampPlan, Arcs]:
-        if np.bincount(self.order).max(initial=0) > 1:
-            raise ValueError("a plan may patch each row only once")
-        offset, level = self.base.offset.astype(float), self.base.level.astype(float)
-        i, j, weight = rows.on_ramp(offset, level, self.order, self.limit)
-        change = weight * (np.clip(self.used, 0, 1) - self.base.shares(i, j))
-        k = np.flatnonzero(change)
-        return self.base, Arcs(i[k], j[k].astype(np.int32), change[k])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +90,7 @@ class Attack:
         return float(np.minimum(*self.arrived).sum())
 
 
-def _affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:
+def affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:
     """Return the masses, scaled down in each row that would send more than it has."""
     return rows.mass / np.maximum(sent, 1)
 

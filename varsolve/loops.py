@@ -32,25 +32,40 @@ def _scratch(context: Any, like: Any) -> Any:
     return types.CPointer(like.dtype)(like), generate
 
 
+def _strip_and_copies(context: Any, builder: Any, kind: Any, x: Any, start: Any, value: Any) -> tuple[Any, Any]:
+    """Emit the vectors x[start : start + STRIP] and (value, …, value), for an array of this numba type."""
+    strip, data = ir.VectorType(value.type, STRIP), context.make_array(kind)(context, builder, x).data
+    copies = strip(ir.Undefined)
+    for lane in range(STRIP):
+        copies = builder.insert_element(copies, value, ir.IntType(32)(lane))
+    return builder.load(builder.bitcast(builder.gep(data, [start]), strip.as_pointer()), align=1), copies
+
+
 @intrinsic
-def _add_strip(context: Any, total: Any, weight: Any, x: Any, start: Any) -> Any:
+def _add_strip(context: Any, total: Any, x: Any, start: Any, weight: Any) -> Any:
     """Add weight·x[start : start + STRIP] to a scratch strip. LLVM would unroll so short a loop, not vectorise it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        strip = ir.VectorType(arguments[1].type, STRIP)
-        data = builder.gep(context.make_array(x)(context, builder, arguments[2]).data, [arguments[3]])
-        target, source = (builder.bitcast(pointer, strip.as_pointer()) for pointer in (arguments[0], data))
-        factor = strip(ir.Undefined)
-        for lane in range(STRIP):
-            factor = builder.insert_element(factor, arguments[1], ir.IntType(32)(lane))
-        product = builder.fmul(factor, builder.load(source, align=1))
+        product = builder.fmul(*_strip_and_copies(context, builder, x, *arguments[1:]))
+        target = builder.bitcast(arguments[0], product.type.as_pointer())
         builder.store(builder.fadd(builder.load(target, align=1), product), target, align=1)
 
-    return types.void(total, weight, x, start), generate
+    return types.void(total, x, start, x.dtype), generate
+
+
+@intrinsic
+def lanes_below(context: Any, x: Any, start: Any, bound: Any) -> Any:
+    """Return the word whose bits say where x[start : start + STRIP] < bound."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        compare = builder.fcmp_ordered if isinstance(x.dtype, types.Float) else builder.icmp_signed
+        return builder.bitcast(compare("<", *_strip_and_copies(context, builder, x, *arguments)), ir.IntType(STRIP))
+
+    return types.uint32(x, start, x.dtype), generate
 
 
 @njit(inline="always")
-def _ramp(y: float, real: Any) -> tuple[float, float]:
+def ramp_and_slope(y: float, real: Any) -> tuple[float, float]:
     """Return f(y) in [0, 1] and f′(y)/4.5, where f(−y) = 1 − f(y) = ½·max(1 − y, 0)⁹ for y ≥ 0."""
     q = max(real(1) - abs(y), real(0))
     q2 = q * q
@@ -65,7 +80,7 @@ def ramp(y: Array) -> Array:
     """Return f(y) in float64."""
     out = np.empty(len(y))
     for k in range(len(y)):
-        out[k] = _ramp(y[k], np.float64)[0]
+        out[k] = ramp_and_slope(y[k], np.float64)[0]
     return out
 
 
@@ -79,7 +94,7 @@ def stencil_sum(strips: Array, spans: Array, offsets: Array, weights: Array, x: 
             total[lane] = 0
         for run in range(spans.shape[1]):
             for k in range(uint64(spans[n, run, 0]), uint64(spans[n, run, 1])):
-                _add_strip(strip, weights[k], x, start + offsets[k])
+                _add_strip(strip, x, start + offsets[k], weights[k])
         for lane in range(STRIP):
             out[uint64(start) + uint64(lane)] = total[lane]
 
@@ -106,7 +121,7 @@ def stencil_flow(
             for k in range(uint64(spans[n, run, 0]), uint64(spans[n, run, 1])):
                 j, weight = uint64(start + offsets[k]), weights[k]
                 for lane in range(STRIP):
-                    value, steepness = _ramp(own[lane] + there[j + uint64(lane)], real)
+                    value, steepness = ramp_and_slope(own[lane] + there[j + uint64(lane)], real)
                     capacity = weight * mass[j + uint64(lane)]
                     total[lane] += capacity * value
                     derivative[lane] += capacity * steepness
@@ -145,7 +160,7 @@ def sparse_flow(
     for i in range(len(flow)):
         total = derivative = 0.0
         for k in range(indptr[i], indptr[i + 1]):
-            value, steepness = _ramp(np.float64(here[i]) + there[indices[k]], np.float64)
+            value, steepness = ramp_and_slope(np.float64(here[i]) + there[indices[k]], np.float64)
             total += weights[k] * mass[indices[k]] * value
             derivative += weights[k] * mass[indices[k]] * steepness
         flow[i], slope[i] = total, derivative * (RAMP_DEGREE / 2)
@@ -169,20 +184,6 @@ def stencil_increments(
                 rise += mass[i + step] * min(line[k + step], max(1.0 - before, 0.0))
             k += size
         out[n] = rise
-
-
-@_loop
-def stencil_on_ramp(rows: Array, offsets: Array, here: Array, there: Array, reach: float, out: Array) -> int:
-    """Write the pairs (i, k) with |here[i] + there[i + offsets[k]]| < reach to `out` while they fit; count them."""
-    found = 0
-    for i in rows:
-        if found + len(offsets) > len(out):
-            break
-        for k in range(len(offsets)):
-            if abs(here[i] + there[uint64(i + offsets[k])]) < reach:
-                out[found, 0], out[found, 1] = i, k
-                found += 1
-    return found
 
 
 @_loop

@@ -107,10 +107,6 @@ class Rows(Arcs):
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
         """Return the rise in Σ mass·min(W·x, 1) as each site of `order` in turn goes from 0 to 1 in x = `start`."""
 
-    @abstractmethod
-    def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-        """Return i, j and W[i,j] where |offset[i] + level[j]| < NEAR_RAMP, for rows in `order`, up to `limit`."""
-
 
 @dataclass(frozen=True, eq=False)
 class SparseRows(Rows):
@@ -202,11 +198,6 @@ class SparseRows(Rows):
 
     def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _flow(self._transpose, level, offset, mass)
-
-    def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-        arcs = self.matrix[order].tocoo()
-        near = np.flatnonzero(abs(offset[order[arcs.row]] + level[arcs.col]) < NEAR_RAMP)[:limit]
-        return order[arcs.row[near]], arcs.col[near], arcs.data[near]
 
 
 def reach(blocks: Sequence[Rows], n_sites: int, above: float = 0) -> np.ndarray:

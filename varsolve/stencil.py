@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
+from itertools import pairwise
 
 import numba
 import numpy as np
@@ -15,7 +16,7 @@ from varsolve import loops
 from varsolve.loops import STRIP
 from varsolve.rows import NEAR_RAMP, Arcs, Rows, SparseRows, capacity
 
-_FEW_ARCS = 1000  # which are sooner stored than planned for
+_FEW_ARCS = 50_000  # which are sooner listed than planned for
 _ARCS_PER_THREAD = 1_500_000  # less work than this is done before a thread has woken
 _ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at most
 
@@ -94,11 +95,28 @@ class StencilRows(Rows):
     @cached_property
     def _runs(self) -> np.ndarray:
         """The ranges of k over which `offsets[k]` counts up by one."""
-        edges = np.r_[0, np.flatnonzero(np.diff(self.offsets) != 1) + 1, len(self.offsets)]
-        return np.c_[edges[:-1], edges[1:]].astype(np.int32)
+        edges = [0, *((self.offsets[1:] - self.offsets[:-1] != 1).nonzero()[0] + 1).tolist(), len(self.offsets)]
+        return np.array(list(pairwise(edges)), np.int32)
 
     @cached_property
-    def _guard(self) -> int:
+    def strips(self) -> np.ndarray:
+        """The same ranges in pieces of at most a strip, from the outside in."""
+        pieces = [(k, min(k + STRIP, stop)) for first, stop in self._runs.tolist() for k in range(first, stop, STRIP)]
+        return np.array(sorted(pieces, key=lambda piece: -abs(sum(piece) - len(self.offsets))), np.int32).reshape(-1, 2)
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether every arc can take the whole mass of its row, as under Ψ_0."""
+        return bool(self.weights.min(initial=1) >= 1)
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """The rows with mass."""
+        return self.mass.nonzero()[0]
+
+    @cached_property
+    def guard(self) -> int:
+        """More cells than any strip reaches beyond the mesh."""
         return (int(abs(self.offsets).max(initial=0)) // STRIP + 2) * STRIP
 
     @cached_property
@@ -116,7 +134,7 @@ class StencilRows(Rows):
         for shift in self._shifts:
             reached[self._row_strips // STRIP + shift] = True
         start = np.flatnonzero(reached) * STRIP
-        return start[(start >= self._guard) & (start < self._guard + len(self.mass))]
+        return start[(start >= self.guard) & (start < self.guard + len(self.mass))]
 
     @cached_property
     def _all_arcs(self) -> "_Passes":
@@ -132,9 +150,9 @@ class StencilRows(Rows):
     def _padded(self, x: np.ndarray, dtype: np.dtype | None = None, fill: float = 0) -> np.ndarray:
         """Return the cells' values with `fill` on both sides, so that no loop reads out of range."""
         cells = len(self.mass)
-        result = np.empty(2 * self._guard + -(-cells // STRIP) * STRIP, dtype or float)
-        result[: self._guard] = result[self._guard + cells :] = fill
-        result[self._guard : self._guard + cells] = x[:cells]
+        result = np.empty(2 * self.guard + -(-cells // STRIP) * STRIP, dtype or float)
+        result[: self.guard] = result[self.guard + cells :] = fill
+        result[self.guard : self.guard + cells] = x[:cells]
         return result
 
     def _run(
@@ -147,8 +165,8 @@ class StencilRows(Rows):
         arguments = over.offsets, self.weights.astype(dtype), *padded, *results
         _on_all_cores(loop, (over.strips, over.spans), over.arcs, *arguments)
         for result in results:
-            result[self._guard + len(self.mass) :] = 0  # the last strip runs past the mesh
-        return [result[self._guard :][:size] for result in results]
+            result[self.guard + len(self.mass) :] = 0  # the last strip runs past the mesh
+        return [result[self.guard :][:size] for result in results]
 
     @cached_property
     def arcs(self) -> int:
@@ -166,7 +184,9 @@ class StencilRows(Rows):
 
     def gather(self, x: np.ndarray) -> np.ndarray:
         if self.arcs < _FEW_ARCS:
-            return self._stored.gather(x)
+            result = np.zeros(len(self.mass))
+            result[self._cells] = np.einsum("ik,k", x.take(self._cells[:, None] + self.offsets), self.weights)
+            return result
         # Most balls see a hard classifier as all 0 or all 1, and need no sum.
         x, strips = np.asarray(x, float), self._row_strips
         values, index = self._padded(x).reshape(-1, STRIP), strips // STRIP
@@ -174,7 +194,7 @@ class StencilRows(Rows):
         seen = reduce(np.bitwise_and, (kind[index + shift] for shift in self._shifts), kind[index])
         mixed, ones = _Pass.whole(strips[seen == 0], self.offsets), seen == 2
         result = self._run(loops.stencil_sum, mixed, len(self.mass), 1, x)[0]
-        result[(strips[ones, None] - self._guard + np.arange(STRIP)).ravel()] = np.cumsum(np.r_[0, self.weights])[-1]
+        result[(strips[ones, None] - self.guard + np.arange(STRIP)).ravel()] = np.cumsum(np.r_[0, self.weights])[-1]
         return result
 
     def scatter(self, y: np.ndarray) -> np.ndarray:
@@ -203,7 +223,7 @@ class StencilRows(Rows):
     @cached_property
     def _stored(self) -> SparseRows:
         index = np.int32 if max(self.arcs, self.n_sites) < 2**31 else np.int64
-        cells = np.flatnonzero(self.mass).astype(index)
+        cells = self._cells.astype(index)
         indptr = (np.r_[0, np.cumsum(self.mass > 0)] * len(self.offsets)).astype(index)
         columns = (cells[:, None] + self.offsets.astype(index)).ravel()
         matrix = sparse.csr_array((np.tile(self.weights, len(cells)), columns, indptr), (len(self.mass), self.n_sites))
@@ -212,7 +232,7 @@ class StencilRows(Rows):
     def columns(self, sites: np.ndarray) -> sparse.csr_array:
         cells = np.flatnonzero(sites < len(self.mass))
         rows = sites[cells, None] - self.offsets
-        j, k = np.nonzero(self._padded(self.mass > 0, np.dtype(bool))[self._guard + rows])
+        j, k = np.nonzero(self._padded(self.mass > 0, np.dtype(bool))[self.guard + rows])
         return sparse.csr_array((self.weights[k], (rows[j, k], cells[j])), (len(self.mass), len(sites)))
 
     def increments(self, start: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -221,7 +241,7 @@ class StencilRows(Rows):
         is_cell = order < len(self.mass)
         rises, result = np.empty(is_cell.sum()), np.zeros(len(order))
         mass, t = self._padded(self.mass), self._padded(self.gather(start))
-        loops.stencil_increments(order[is_cell] + self._guard, *runs, mass, t, rises)
+        loops.stencil_increments(order[is_cell] + self.guard, *runs, mass, t, rises)
         result[is_cell] = rises
         return result
 
@@ -230,11 +250,6 @@ class StencilRows(Rows):
 
     def received(self, offset: np.ndarray, level: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._all_arcs.received(offset, level, mass)
-
-    def on_ramp(self, offset: np.ndarray, level: np.ndarray, order: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-        pairs = np.empty((limit, 2), np.int32)
-        i, k = pairs[: loops.stencil_on_ramp(order, self.offsets, offset, level, NEAR_RAMP, pairs)].T
-        return i, i + self.offsets[k], self.weights[k]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ import numpy as np
 from varsolve import surrogate
 from varsolve.certificate import Plan, certify
 from varsolve.engines.base import Answer, Task
-from varsolve.engines.patching import MOST_ARCS, Patcher
+from varsolve.engines.patching import Patcher
 from varsolve.engines.smoothing import NEGLIGIBLE, Smoothed
 from varsolve.losses import Exponential, Hinge, Squared, log_odds
 from varsolve.rows import reach
@@ -184,11 +184,10 @@ def _judged(task: Task, annealer: _Annealer, guess: np.ndarray, patch: bool) -> 
     exposed = surrogate.exposure(task.form, scores)
     logit = surrogate.calibrated(scores, exposed)
     proof = _Proof.of(task, logit, exposed, flows.plans())
-    if patch and proof.smooth <= task.tol < proof.kinked:
-        # On a plateau at η̂ = ½ the classes must cancel site by site, which a max-flow achieves sooner than sweeps.
-        most = int(min(task.limits.share(arcs=2), MOST_ARCS * (10 if proof.own > task.tol else 1)))
-        if patched := Patcher(flows).smallest(task.tol / 4, logit > 0, most // 500 + 1, most):
-            proof = min(proof, _Proof.of(task, logit, exposed, patched.plans), key=lambda p: p.shortfall(task.tol))
+    # On a plateau at η̂ = ½ the classes must cancel site by site, which a max-flow achieves sooner than sweeps.
+    wanted = patch and proof.smooth <= task.tol < proof.kinked
+    if wanted and (patched := Patcher(task, flows).within(1.25 * annealer.scale.dead_zone)):
+        proof = min(proof, _Proof.of(task, logit, exposed, patched.plans), key=lambda p: p.shortfall(task.tol))
     return logit, proof
 
 
@@ -200,8 +199,6 @@ def _stages(task: Task, annealer: _Annealer, guess: np.ndarray) -> Iterator[tupl
         logit, proof = _judged(task, annealer, guess, patch=stage >= _PATCHED_STAGE)
         log.info("%s sites: %d sweeps, gap %.1e", f"{len(logit):,}", annealer.sweeps, proof.own)
         yield logit, proof
-        if stage >= _PATCHED_STAGE and max(proof.own, proof.smooth) <= task.tol:
-            return
         enough = min(enough, sharpness * math.sqrt(max(2 * proof.smooth / task.tol, 1)))
         aim = max(enough, 1.3 * sharpness, _KINK_SHARPNESS * (proof.kinked > task.tol))
         sharpness = min(aim, _MOST_PER_STAGE * sharpness, _SHARPEST)

@@ -16,7 +16,7 @@ from varsolve import loops
 from varsolve.certificate import Attack, Plan, certify
 from varsolve.engines import pyramid
 from varsolve.engines.base import Answer, Task
-from varsolve.engines.patching import MOST_ARCS, Patcher
+from varsolve.engines.patching import Patcher
 from varsolve.engines.smoothing import REAL, Margin, Smoothed
 from varsolve.rounding import best_superlevel_set
 
@@ -31,22 +31,23 @@ _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this 
 _ROUGH_START, _BLUNT = 2e-3, 1.1  # so much unsettled excess clears sooner if the margin's width goes back to this
 _SLOW = 0.6  # a longer round that leaves this share of the gap calls for a sharper ramp
 _PATCH_BELOW = 3e-4  # at a larger gap the boundary is not yet in place
-_LEAST_PATCH = 3  # in the cost of a sweep
+_LEAST_PATCH, _PATCH_GROWTH = 0.1, 3  # as a share of the nodes, and of the last patch
+_SWEEPS_PER_PATCH = 24  # that take as long as a patch on all nodes
 _SINGLE_PRECISION = 5e-7  # a smaller gap needs a patch's excess in float64
 
 
 class _Mesh:
     """The sweeps on one mesh, and the best classifier and attack that they have seen."""
 
-    def __init__(self, flows: Smoothed, margin: Margin, largest_patch: float = 0) -> None:
-        self.flows, self.margin, self.largest_patch = flows, margin, largest_patch
+    def __init__(self, flows: Smoothed, margin: Margin) -> None:
+        self.flows, self.margin = flows, margin
         nearby = sum(rows.scatter(1 / np.maximum(rows.totals, 1)) for rows in flows.form)
         self.nearby = np.maximum(nearby / 2, 1e-20).astype(REAL)
         self.labels, self.risk = np.zeros(len(flows.level), bool), np.inf
         self.plans: Sequence[Plan] = flows.plans()
         self.attack: Attack | None = None  # that of the plans, once they are certified
         self.bound, self.misled = -np.inf, False
-        self.credit, self.last_patch = 0.0, 0  # the arcs that patches may still take, and those of the last one
+        self.credit, self.last_patch = 0.0, 0.0  # the share of the nodes left for patches, and that in the last one
         self._focus(_WIDE).fit_rows(margin.kappa, margin.width)
 
     @property
@@ -109,23 +110,21 @@ class _Mesh:
         for reach in 0.5, 0.5, 0.25:
             self.flows.fit_rows(margin.kappa, margin.width, reach=reach)
 
-    def patch(self, least: float, target: float, excess: np.ndarray, blur: float) -> None:
-        """Try to finish with the smallest exact max-flow that might, if it is affordable and twice the last one."""
-        arcs, most = (int(min(x, self.largest_patch)) for x in (max(least, 2 * self.last_patch), self.credit))
-        if arcs > most:
+    def patch(self, task: Task, target: float, excess: np.ndarray, blur: float) -> None:
+        """Try to finish with the smallest exact max-flow that might, if it is affordable and well above the last."""
+        if (least := min(max(_LEAST_PATCH, _PATCH_GROWTH * self.last_patch), 1)) > self.credit:
             return
-        patcher = Patcher(self.flows, None if self.misled or target < _SINGLE_PRECISION else excess, blur)
-        if patched := patcher.smallest(target, self.labels, arcs, most):
+        patcher = Patcher(task, self.flows, None if self.misled or target < _SINGLE_PRECISION else excess)
+        if patched := patcher.smallest(target, self.labels, blur, least, self.credit):
             self.consider(patched.labels.astype(float))
             self.offer(patched.plans, patched.bound)
-            self.last_patch = sum(len(plan.used) for plan in patched.plans)
-            self.credit -= self.last_patch
-            log.debug("a patch of %d arcs leaves a gap of %.1e", self.last_patch, self.risk - patched.bound)
+            self.credit, self.last_patch = self.credit - patched.share, patched.share
+            log.debug("a patch on %.3f of the nodes leaves a gap of %.1e", patched.share, self.risk - patched.bound)
 
-    def run(self, target: float, sweeps: float, cost: float | None = None) -> None:
+    def run(self, target: float, sweeps: float, task: Task | None = None) -> None:
         """Sweep and sharpen until the gap is below `target` or the sweeps are spent.
 
-        Given the `cost` of a sweep in stored arcs, prove the gap, and spend up to as much on patches as on sweeps.
+        On the `task`'s own mesh, prove the gap, and spend up to as much on patches as on sweeps.
         """
         count = patience = _SHORT_ROUND
         gap = gap_when_sharpened = np.inf
@@ -137,12 +136,12 @@ class _Mesh:
             previous, (gap, unsettled, excess) = gap, self.measure(all_levels=count > _SHORT_ROUND)
             log.debug("width %.2f: gap %.1e, of which %.1e is unsettled", self.margin.width, gap, unsettled)
             stalled = gap > previous / 2
-            if cost:
-                self.credit += count * cost
+            if task:
+                self.credit += count / _SWEEPS_PER_PATCH
                 recovering = not stalled and gap > gap_when_sharpened / 2
                 if not self.reached(target) and gap < _PATCH_BELOW and not recovering:
-                    self.patch(_LEAST_PATCH * cost, target, excess, max(gap - unsettled, 0))
-            if self.reached(target) if cost else self.gap <= target:
+                    self.patch(task, target, excess, max(gap - unsettled, 0))
+            if self.reached(target) if task else self.gap <= target:
                 return
             settled = unsettled < (0.3 if stalled else 0.2) * gap
             if done == count and unsettled > _ROUGH_START and self.margin.width > _BLUNT:
@@ -169,13 +168,13 @@ def _from_coarse(task: Task) -> _Mesh:
         mesh.run(max(task.tol, _COARSE_GAP / pyramid.radius(coarse.form) ** 2), _COARSE_SWEEPS)
         margin = mesh.margin
         pyramid.refine(coarse, meshes[-1])
-    return _Mesh(meshes[0], margin, min(task.limits.share(arcs=1.5), MOST_ARCS))
+    return _Mesh(meshes[0], margin)
 
 
-def sweep_to_tolerance(task: Task, sweeps: float, cost: float) -> tuple[Answer, float]:
-    """Return the best answer within about this many sweeps, each the `cost` of so many stored arcs, and its gap."""
+def sweep_to_tolerance(task: Task, sweeps: float) -> tuple[Answer, float]:
+    """Return the best answer within about this many sweeps, and its gap."""
     mesh, everywhere = _from_coarse(task), np.ones(task.problem.n_sites, bool)
     # Among equally good classifiers the first one stays, and the plain Bayes classifier looks most sensible.
     mesh.consider(task.problem.guess(everywhere, everywhere).astype(float))
-    mesh.run(0.9 * task.tol, sweeps, cost)
+    mesh.run(0.9 * task.tol, sweeps, task)
     return Answer(task.filled(mesh.labels), mesh.plans, task.unreached, attack=mesh.attack), mesh.gap

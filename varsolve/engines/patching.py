@@ -1,98 +1,134 @@
-"""Finishing smoothed flows with an exact max-flow on the few arcs that are neither full nor empty.
+"""Exact max-flows on a mesh whose arcs are not stored: from nothing, or as a patch on smoothed flows.
 
 Sweeps are slow to settle near-ties on the boundary, and to carry a little excess a long way through a region without
 slack, such as a plateau. Augmenting paths do both at once.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from varsolve import loops
-from varsolve.certificate import PatchedPlan
-from varsolve.engines.network import FlowNetwork
+from varsolve.certificate import Arcs, Plan, RampPlan, affordable
+from varsolve.engines.base import Answer, Task
+from varsolve.engines.bitflow import BitFlow
 from varsolve.engines.smoothing import NEGLIGIBLE, Smoothed
+from varsolve.rows import Rows
+from varsolve.stencil import StencilRows
 
-_UNIT = 2.0**54  # leaves room for the rows' excess, which can be many times their mass
-MOST_ARCS = 4_000_000
+_BYTES_PER_FILLED = 80  # while the plan is listed and checked
+_SITES_BEYOND = 1.0  # a row trades with the sites whose levels are within about this of its potential
+
+
+@dataclass(frozen=True, eq=False)
+class PatchedPlan:
+    """A ramp plan or none, but for the arcs from `row` by a stencil's `offsets[entry]`, which use the shares `used`."""
+
+    base: RampPlan | None
+    row: np.ndarray
+    entry: np.ndarray
+    used: np.ndarray
+
+    def deliver(self, rows: Rows) -> np.ndarray:
+        assert isinstance(rows, StencilRows)
+        number = np.sort(self.row * np.int64(len(rows.offsets)) + self.entry)
+        if (number[1:] == number[:-1]).any():
+            raise ValueError("a plan may patch each arc only once")
+        row, site, change = self.parts(rows)[1]
+        sent = np.bincount(row, change, len(rows.mass))
+        if self.base is None:
+            return np.bincount(site, affordable(rows, sent)[row] * change, rows.n_sites)
+        offset, level = self.base.offset.astype(float), self.base.level.astype(float)
+        mass = affordable(rows, sent + rows.sent(offset, level)[0])
+        return np.maximum(rows.received(offset, level, mass)[0] + np.bincount(site, mass[row] * change, len(level)), 0)
+
+    def parts(self, rows: Rows) -> tuple[RampPlan | None, Arcs]:
+        assert isinstance(rows, StencilRows)
+        site = self.row + rows.offsets.astype(np.int32)[self.entry]
+        change = self.used.clip(0, 1) - (self.base.shares(self.row, site) if self.base else 0)
+        return self.base, Arcs(self.row, site, rows.weights[self.entry] * change)
+
+
+class StencilCut:
+    """The exact cut of a task whose rows all follow stencils. About `filled` arcs will carry its flow."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.form = task, [rows for rows in task.form if isinstance(rows, StencilRows)]
+        self.filled = sum(rows.arcs / max(rows.totals, 1) for rows in self.form)
+        room, nodes = task.limits.room - _BYTES_PER_FILLED * self.filled, (len(self.form) + 1) * task.problem.n_sites
+        self.fits = BitFlow.most_nodes(self.form, room, empty=True) >= nodes
+
+    def network(self, pull: np.ndarray | float = 0) -> BitFlow:
+        """Return the maximum flow, if each site also pays `pull` more for class 0 than for class 1."""
+        excess = np.array([np.zeros(self.task.problem.n_sites) + pull, *(rows.sign * rows.mass for rows in self.form)])
+        active = excess != 0
+        active[0] = True
+        return BitFlow(self.form, excess, active)
+
+    def answer(self) -> Answer:
+        """Return an exact minimiser; among several, the one that the problem's guess leads to."""
+        network = self.network()
+        labels, free = network.source_side, network.free
+        if free.any():
+            labels = network.cut(self.task.problem.guess(labels, free))
+        return Answer(labels, [PatchedPlan(None, *arcs) for arcs in network.changed()], free)
 
 
 class Patch(NamedTuple):
-    """The labels of a minimum cut, its flows, and about the bound that they prove."""
+    """The labels of a minimum cut, its flows, about the bound that they prove, and the share of the nodes in it."""
 
     labels: np.ndarray
-    plans: list[PatchedPlan]
+    plans: list[Plan]
     bound: float
+    share: float
 
 
 class Patcher:
-    """Flows and their `Smoothed.excess`, if known. Rows that are nearest to changing sides are patched first.
+    """Flows and their `Smoothed.excess`, if known. The flows of atoms stay as they are.
 
-    `blur` is the part of the gap that is due to the ramp, and so to the rows with a potential within ±1.
+    The nodes that are nearest to changing sides are patched first, and no more than fit into memory.
     """
 
-    def __init__(self, flows: Smoothed, excess: np.ndarray | None = None, blur: float = 0) -> None:
-        self.form, self.n_sites, self.bases = flows.form, len(flows.level), flows.plans()
-        self.arguments = [(base.offset.astype(float), base.level.astype(float)) for base in self.bases]
-        self.first = np.cumsum([self.n_sites] + [len(rows.mass) for rows in self.form])
-        present = [np.flatnonzero(rows.mass) for rows in self.form]
-        self.orders = [i[np.argsort(abs(potential[i]))] for i, potential in zip(present, flows.potential, strict=True)]
-        self.excess = self._precise_excess() if excess is None else excess
-        self.bound, self.side = flows.bound(self.excess), flows.potentials() > 0
-        near = [rows.mass * np.maximum(1 - abs(v), 0) for rows, v in zip(self.form, flows.potential, strict=True)]
-        self.blur = np.concatenate([np.zeros(self.n_sites), *near])
-        self.blur *= blur / (self.blur.sum() + NEGLIGIBLE)
+    def __init__(self, task: Task, flows: Smoothed, excess: np.ndarray | None = None) -> None:
+        self.flows, self.potential, n = flows, flows.potentials(), len(flows.level)
+        self.excess = flows.precise().excess() if excess is None else excess
+        self.blocks = {k: rows for k, rows in enumerate(flows.form) if isinstance(rows, StencilRows)}
+        self.form, first = list(self.blocks.values()), np.cumsum([0, n, *(len(rows.mass) for rows in flows.form)])
+        self.node = first[[0, *(k + 1 for k in self.blocks)], None] + np.arange(len(self.form[0].mass))
+        self.mass = np.concatenate([np.zeros(n), *(rows.mass for rows in flows.form)])
+        distance = np.where(self.mass > 0, abs(self.potential), np.inf)
+        distance[:n] = np.where(task.unreached, np.inf, abs(flows.level) - _SITES_BEYOND)
+        order = self.node.ravel()[np.argsort(distance[self.node].ravel())]
+        self.distance = distance[order]
+        self.order = order[: self.distance.searchsorted(np.inf)]
+        self.most = min(len(self.order), BitFlow.most_nodes(self.form, task.limits.room, empty=False))
 
-    def _precise_excess(self) -> np.ndarray:
-        excess = [np.zeros(self.n_sites)]
-        for rows, (offset, level) in zip(self.form, self.arguments, strict=True):
-            excess[0] += rows.sign * rows.received(offset, level, rows.mass)[0]
-            excess.append(rows.sign * rows.mass * (1 - rows.sent(offset, level)[0]))
-        return np.concatenate(excess)
+    def within(self, potential: float) -> Patch | None:
+        """Return the patch on the nodes within this of 0."""
+        return self._patch(min(self.distance.searchsorted(potential), self.most))
 
-    def smallest(self, target: float, best: np.ndarray, arcs: int, most: int) -> Patch | None:
-        """Return the smallest `patch` of `arcs` to `most` arcs that might do."""
-        while (patched := self.patch(arcs, target, best)) is None and arcs < most:
-            arcs = min(3 * arcs, most)
-        return patched
+    def smallest(self, target: float, best: np.ndarray, blur: float, least: float, most: float) -> Patch | None:
+        """Return the smallest patch, on `least` to `most` of the nodes, that reaches all but `target` of the gap.
 
-    def patch(self, arcs: int, target: float, best: np.ndarray) -> Patch | None:
-        """Return the labels and flows of a minimum cut on at most `arcs` arcs, with all other flows as they are.
-
-        Return None at once if more than `target` of the gap to the `best` labels is out of those arcs' reach.
+        The gap to the `best` labels lies in excess of the wrong sign, and its part `blur` in the rows on the ramp.
         """
-        limit = arcs // len(self.form)
-        found = [
-            rows.on_ramp(*a, order, limit)
-            for rows, a, order in zip(self.form, self.arguments, self.orders, strict=True)
-        ]
-        touched = np.zeros(len(self.excess), bool)
-        for start, (i, j, _) in zip(self.first, found, strict=False):
-            touched[start:][i] = touched[j] = True
-        wrong = np.r_[best, self.side[self.n_sites :]] != (self.excess > 0)
-        if (abs(self.excess) * wrong + self.blur)[~touched].sum() > target:
-            return None
+        near = self.mass * np.maximum(1 - abs(self.potential), 0)
+        side = np.concatenate([best, self.potential[len(best) :] > 0])
+        lost = abs(self.excess) * (side != (self.excess > 0)) + near * (blur / (near.sum() + NEGLIGIBLE))
+        needed = np.cumsum(lost[self.order]).searchsorted(lost.sum() - target) + 1
+        most = min(most * len(self.order), self.most)
+        return None if needed > most else self._patch(min(max(needed, least * len(self.order)), most))
 
-        node = np.cumsum(touched, dtype=np.int32) - 1  # the network holds only the touched nodes
-        blocks = [
-            (*(node[start:][i], node[j])[:: rows.sign], _UNIT * rows.mass[i] * weight, loops.ramp(offset[i] + level[j]))
-            for rows, start, (offset, level), (i, j, weight) in zip(
-                self.form, self.first, self.arguments, found, strict=False
-            )
-        ]
-        tail, head, capacity, used = map(np.concatenate, zip(*blocks, strict=True))
-        supply = _UNIT * self.excess[touched]
-        n, nodes = len(supply), np.arange(len(supply))
-        residual = (
-            np.concatenate([tail, head, np.where(supply > 0, n, nodes)], dtype=np.int32),
-            np.concatenate([head, tail, np.where(supply > 0, nodes, n + 1)], dtype=np.int32),
-            np.concatenate([capacity * (1 - used), capacity * used, abs(supply)], dtype=np.int64, casting="unsafe"),
-        )
-        network = FlowNetwork(residual, source=n, sink=n + 1, size=n + 2)
-        used += (network.flow[: len(used)] - network.flow[len(used) : 2 * len(used)]) / np.maximum(capacity, 1)
-        shares = np.split(used, np.cumsum([len(i) for i, _, _ in found[:-1]]))
-        plans = [PatchedPlan(*parts, limit) for parts in zip(self.bases, shares, self.orders, strict=True)]
-        routed = network.flow[2 * len(used) :][supply > 0].sum() / _UNIT
-        side = self.side.copy()
-        side[touched] = network.cut(np.flatnonzero(side[touched]))[:n]
-        return Patch(side[: self.n_sites], plans, self.bound + routed)
+    def _patch(self, count: float) -> Patch | None:
+        if count < 1:
+            return None
+        active, node, bases = np.zeros(len(self.excess), bool), self.node, self.flows.plans()
+        active[self.order[: int(count)]] = True
+        potential = np.array([self.potential[node[0]], *(bases[k].offset * x.sign for k, x in self.blocks.items())])
+        network = BitFlow(self.form, self.excess[node], active[node], potential)
+        plans: list[Plan] = list(bases)
+        for k, arcs in zip(self.blocks, network.changed(), strict=True):
+            plans[k] = PatchedPlan(bases[k], *arcs)
+        labels = self.flows.level > 0
+        labels[node[0]] = network.cut(labels[node[0]])
+        return Patch(labels, plans, self.flows.bound(self.excess) + network.routed, count / len(self.order))

@@ -1,24 +1,14 @@
-"""Maximum flows in large graphs, by the pseudoflow algorithm of Hochbaum (Operations Research 56, 2008).
-
-Arcs from the source and to the sink start full, so each node has an excess or a deficit. Nodes form trees, in which
-only the root has either. A tree with excess hangs itself onto a node whose label, a bound on the distance to a deficit,
-is one lower, and sends its excess up the new path; it breaks where an arc fills. If it finds no such node, its labels
-rise. On the graphs of a normal form, whose nodes have hundreds of arcs, this scans far fewer than push-relabel does.
-"""
+"""Maximum flows in large graphs with a list of arcs, by the pseudoflow algorithm of `forest.py`."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import int64, njit, uint64
 
-Array = np.ndarray
+from varsolve.engines import forest
+from varsolve.engines.forest import ARC, NONE, PARENT, Array, step_of
+
 _loop = njit(cache=True, nogil=True)
-_step = njit(cache=True, nogil=True, forceinline=True, _nrt=False)  # no allocation, so no reference counts: 2× faster
-
-_NONE = -1
-_PARENT, _CHILD, _NEXT, _PREVIOUS, _SCAN = range(5)  # a node's links; a root's _NEXT is its place in a queue
-_FRONT, _BACK, _COUNT = range(3)  # for each label: its queue of roots with excess, and its number of nodes
-_ARCS_PER_CALL = 50_000_000  # so that Ctrl-C waits a fraction of a second at most
 
 
 class Residual(NamedTuple):
@@ -74,14 +64,10 @@ class Pseudoflow:
 
 def _route(graph: Residual, excess: Array, within: Array | None = None) -> Array:
     """Move all that can move from excess to deficits, `within` a mask if given. Overwrites both; returns `excess`."""
-    n = len(excess)
-    label = _distances(graph, excess < 0, within)
-    links, queues = np.full((n, 5), _NONE, np.int32), np.full((n + 1, 3), _NONE, np.int32)
-    queues[:, _COUNT] = np.bincount(label, minlength=n + 1)
-    current, up = graph.first[:n].copy(), np.zeros(n, np.uint32)
-    top = _enqueue_all(np.flatnonzero(excess > 0), label, links, queues)
-    while top >= 0:
-        top = _work(*graph, excess, label, links, queues, current, up, top, _ARCS_PER_CALL)
+    trees = forest.routed(graph, excess, _distances(graph, excess < 0, within))
+    (child,) = (trees.links[:, PARENT] != NONE).nonzero()
+    arc = trees.links[child, ARC]
+    graph.room[arc], graph.room[graph.mate[arc]] = trees.room[child].T
     return excess
 
 
@@ -178,126 +164,25 @@ def _reached(graph: Residual, starts: Array, within: Array | None = None) -> Arr
     return _search(graph, starts.astype(np.intp), np.ones(n, bool) if within is None else within, False) < n
 
 
-@_step
-def _enqueue(v: int, label: Array, links: Array, queues: Array) -> int:
-    """Let a root with excess wait for its turn, unless it can reach no deficit. Return its label if it waits."""
-    level = label[v]
-    if level >= len(label):
-        return _NONE
-    links[v, _NEXT] = _NONE
-    if queues[level, _FRONT] == _NONE:
-        queues[level, _FRONT] = v
-    else:
-        links[queues[level, _BACK], _NEXT] = v
-    queues[level, _BACK] = v
-    return level
+@step_of(Residual, forest.scan)
+def _scan(graph: Residual, label: Array, v: int, skip: int) -> tuple[int, int]:
+    (first, head, _, room), level = graph, label[v]
+    for a in range(uint64(first[v] + skip), uint64(first[v + 1])):
+        if (label[head[a]] < level) & (room[a] > 0):  # one branch, seldom taken
+            return int64(a), int64(a) - first[v]
+    return NONE, first[v + 1] - first[v]
 
 
-@_step
-def _enqueue_all(roots: Array, label: Array, links: Array, queues: Array) -> int:
-    top = _NONE
-    for v in roots:
-        top = max(top, _enqueue(v, label, links, queues))
-    return top
+@step_of(Residual, forest.take)
+def _take(graph: Residual, v: int, arc: int) -> tuple[int, int, int]:
+    return int64(graph.head[arc]), graph.room[arc], graph.room[graph.mate[arc]]
 
 
-@_step
-def _hang(v: int, parent: int, links: Array) -> None:
-    """Take v from its parent, if it has one, and give it this one, which may be _NONE."""
-    old, after, before = links[v, _PARENT], links[v, _NEXT], links[v, _PREVIOUS]
-    if old != _NONE:
-        if before == _NONE:
-            links[old, _CHILD] = after
-        else:
-            links[before, _NEXT] = after
-        if after != _NONE:
-            links[after, _PREVIOUS] = before
-    links[v, _PARENT] = parent
-    if parent != _NONE:
-        after = links[parent, _CHILD]
-        links[v, _NEXT], links[v, _PREVIOUS], links[parent, _CHILD] = after, _NONE, v
-        if after != _NONE:
-            links[after, _PREVIOUS] = v
+@step_of(Residual, forest.fill)
+def _fill(graph: Residual, head: int, back: int, room: int) -> None:
+    graph.room[back], graph.room[graph.mate[back]] = room, 0
 
 
-@_step
-def _find(
-    root: int, first: Array, head: Array, room: Array, label: Array, links: Array, queues: Array, current: Array
-) -> tuple[int, int]:
-    """Return a node of the tree whose `current` arc leads one label below the root's, or _NONE; and the work done.
-
-    Nodes without such an arc are relabelled, children first. If no node has that label, the tree is cut off for good.
-    """
-    level, v, entering, work = label[root], root, True, 0
-    cut_off = level > 0 and queues[level - 1, _COUNT] == 0
-    while v != _NONE:
-        if entering:
-            links[v, _SCAN] = links[v, _CHILD]
-            if not cut_off:
-                for a in range(uint64(current[v]), uint64(first[v + 1])):
-                    if (label[head[a]] == level - 1) & (room[a] > 0):  # one branch, seldom taken
-                        current[v] = a
-                        return v, work
-            work += first[v + 1] - first[v]
-        child = links[v, _SCAN]
-        while child != _NONE and not cut_off and label[child] != level:
-            child = links[child, _NEXT]
-        entering = child != _NONE
-        if entering:
-            links[v, _SCAN], v = links[child, _NEXT], child
-        else:
-            queues[label[v], _COUNT] -= 1
-            label[v], current[v] = len(label) if cut_off else level + 1, first[v]
-            queues[label[v], _COUNT] += 1
-            v = links[v, _PARENT]
-    return _NONE, work
-
-
-@_step
-def _work(
-    first: Array,
-    head: Array,
-    mate: Array,
-    room: Array,
-    excess: Array,
-    label: Array,
-    links: Array,
-    queues: Array,
-    current: Array,
-    up: Array,
-    top: int,
-    budget: int,
-) -> int:
-    """Serve the roots with the highest label `top` for about `budget` steps, and return the new `top`."""
-    while top >= 0 and budget > 0:
-        root = queues[top, _FRONT]
-        if root == _NONE:
-            top -= 1
-            continue
-        queues[top, _FRONT] = links[root, _NEXT]
-        v, work = _find(root, first, head, room, label, links, queues, current)
-        budget -= work + 10
-        if v == _NONE:
-            top = max(top, _enqueue(root, label, links, queues))
-            continue
-        arc = np.uint32(current[v])  # hang v onto its head, and turn the path from v to the root around
-        parent = np.int64(head[arc])
-        while v != _NONE:
-            old, back = links[v, _PARENT], mate[up[v]]
-            _hang(v, parent, links)
-            up[v], parent, v, arc = arc, v, old, back
-        v, waiting = root, False
-        while excess[v] > 0 and links[v, _PARENT] != _NONE:
-            parent, arc = links[v, _PARENT], up[v]
-            sent, waiting = min(excess[v], room[arc]), excess[parent] > 0
-            room[arc] -= sent
-            room[mate[arc]] += sent
-            excess[v] -= sent
-            excess[parent] += sent
-            if excess[v] > 0:
-                _hang(v, _NONE, links)
-                top = max(top, _enqueue(v, label, links, queues))
-            v = parent
-        if excess[v] > 0 and not waiting:
-            top = max(top, _enqueue(v, label, links, queues))
-    return top
+@step_of(Residual, forest.reverse)
+def _reverse(graph: Residual, arc: int) -> int:
+    return int64(graph.mate[arc])

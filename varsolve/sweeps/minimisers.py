@@ -12,6 +12,7 @@ from scipy import sparse
 
 from varsolve.certificate import Attack
 from varsolve.engines.base import Task
+from varsolve.engines.cut import stencil_cut
 from varsolve.engines.maxflow import minimum_cut
 from varsolve.geometry import Ball
 from varsolve.limits import BYTES_PER_ARC, Limits
@@ -22,7 +23,7 @@ from varsolve.rows import Rows, SparseRows
 from varsolve.sites import Faces, Grid, Intervals, Numbered, Tree
 
 SLACK = 1e-6  # λ
-_ARCS = 2e6  # beyond this, a mesh's second cut is confined to the sites that the attack leaves most in doubt
+_ARCS = 2e6  # beyond this, a second cut on a mesh stores no arcs, or if it must, only those of the sites in doubt
 _DECISIVE = 0.05  # the surplus of one class in the attack, as a share of ν, that leaves no doubt
 _ADVERSARIAL = Objective(Adversarial(), modified=True)
 
@@ -49,14 +50,19 @@ class Minimisers:
 
         task = Task(self.problem, _ADVERSARIAL, SLACK, limits)
         budget = min(_ARCS, limits.memory / BYTES_PER_ARC / 2)
-        self.exact = not task.on_mesh or task.arcs <= budget
-        self.open = np.arange(n) if self.exact else self._in_doubt(int(budget * n / task.arcs / 2))
-        self.rows = _confined(task.form, self.labels, self.open)
+        self.exact, self.open = not task.on_mesh or task.arcs <= budget, np.arange(n)
+        self.whole = None if self.exact else stencil_cut(task)
+        if self.whole:
+            self.exact, self.rows = True, task.form
+        else:
+            self.open = self.open if self.exact else self._in_doubt(int(budget * n / task.arcs / 2))
+            self.rows = _confined(task.form, self.labels, self.open)
         # The nearest minimiser grows with A, so whatever A is, it lies between those for the two constants.
         smallest, largest = (self._nearest(np.full(n, label)) for label in (False, True))
         differ = np.flatnonzero(smallest[self.open] != largest[self.open])
-        self.rows = _confined(self.rows, smallest[self.open], differ)
-        self.labels, self.open = smallest, self.open[differ]
+        if not self.whole or len(differ) * task.arcs <= budget * n:
+            self.rows = _confined(self.rows, smallest[self.open], differ)
+            self.whole, self.labels, self.open = None, smallest, self.open[differ]
 
     def distances(self, labels: np.ndarray) -> tuple[float, float, float]:
         """Return the distance to an adversarial minimiser, a bound that none is below, and the distance to Bayes."""
@@ -79,6 +85,8 @@ class Minimisers:
 
     def _nearest(self, labels: np.ndarray) -> np.ndarray:
         """Return the B that minimises R_adv(B) + λ·ν(A Δ B), changing `self.labels` on the open sites only."""
+        if self.whole:
+            return self.whole.network(SLACK * np.where(labels, self.nu, -self.nu)).source_side
         result, n = self.labels.copy(), len(self.open)
         if n:
             pull = SLACK * self._costs(labels)[::-1, self.open]
