@@ -25,9 +25,9 @@ def minimise(task: Task, engine: Method) -> tuple[Answer, np.ndarray, Attack]:
         attack = answer.attack or certify(task.form, answer.plans, problem.n_sites)
         if not objective.psi.curved or task.risk(values) - task.bound(attack) <= task.tol:
             return answer, values, attack
-        psi, stored = objective.psi.refined(*_shares(task, values)), problem.arcs * len(objective.psi.terms())
         affordable = min(2 * engine.default_arcs, _MAX_CHORD_ARCS if task.on_mesh else _MAX_CHORD_ARCS / 200)
-        if psi is None or len(psi.terms()) > _MAX_CHORDS or stored > affordable:
+        most = int(min(2 * affordable / max(problem.arcs, 1), _MAX_CHORDS))
+        if (psi := objective.psi.refined(*_shares(task, values), most)) is None:
             return answer, values, attack
         task = replace(task, objective=replace(objective, psi=psi))
 
@@ -38,4 +38,5 @@ def _shares(task: Task, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return surrogate.shares(task.objective, task.problem, task.loss, values)
     blocks = task.problem.rows
     shares = np.concatenate([task.objective.shares(rows, values) for rows in blocks])
-    return shares, np.concatenate([rows.mass for rows in blocks])
+    lost = [rows.wrong(values)[rows.site] * task.objective.counts_own_site for rows in blocks]  # whatever their shares
+    return shares, np.concatenate([rows.mass for rows in blocks]) * (1 - np.concatenate(lost))

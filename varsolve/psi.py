@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from varsolve.errors import InputError
 DEFAULT_P = 0.05
 TIE = 1e-12  # a share this close to a jump of Ψ, in relative terms, is on the jump and takes the lower value
 _ROUNDING = 1e-9
+_CHORD_GAIN = 20  # by which each refinement of the chords cuts their error
 _PROBES = np.union1d(np.linspace(0, 1, 1025), 0.5 ** np.arange(11, 60))
 
 
@@ -45,8 +47,8 @@ class Psi(ABC):
         below, above = np.maximum(t - 1e-6, 0), np.minimum(t + 1e-6, 1)
         return (self(above) - self(below)) / (above - below)
 
-    def refined(self, t: np.ndarray, mass: np.ndarray) -> "Psi | None":
-        """Return this Ψ with terms that are closer at the shares `t`, or None if they are exact there."""
+    def refined(self, t: np.ndarray, mass: np.ndarray, most: int) -> "Psi | None":
+        """Return this Ψ with up to `most` terms, which are closer at the shares `t`; or None if that gains little."""
         return None
 
     @property
@@ -238,13 +240,23 @@ class Concave(Psi):
     def terms(self) -> list[tuple[float, float]]:
         return self.chords.terms()
 
-    def refined(self, t: np.ndarray, mass: np.ndarray) -> Psi | None:
-        error = mass * (self(t) - self.chords(t))
-        piece = np.searchsorted(self.chords.t, t)
-        by_piece = np.bincount(piece, error)
-        worst = np.flatnonzero(by_piece > max(by_piece.max() / 8, 1e-14))
-        new = [t[np.where(piece == k, self(t) - self.chords(t), -1).argmax()] for k in worst]
-        return Concave(self.function, np.union1d(self.chords.t, new)) if new else None
+    def refined(self, t: np.ndarray, mass: np.ndarray, most: int) -> Psi | None:
+        t, index = np.unique(t, return_inverse=True)
+        knots, mass, value, errors = self.chords.t, np.bincount(index, mass), self(t), []
+        while True:
+            sag, piece = value - np.interp(t, knots, self(knots)), knots.searchsorted(t)
+            by_piece = np.bincount(piece, mass * sag)
+            errors.append(by_piece.sum())
+            worst = np.argsort(-by_piece)[: max(most + 1 - len(knots), 0)]
+            worst = worst[by_piece[worst] > max(by_piece.max() / 4, 1e-14)]
+            if not len(worst) or errors[-1] < errors[0] / _CHORD_GAIN:
+                break
+            knots = np.union1d(knots, [t[np.where(piece == k, sag, -1).argmax()] for k in worst])
+        if not errors[-1] < errors[0] / 3:
+            return None
+        result = copy(self)
+        result.chords = PiecewiseLinear(np.c_[knots, self(knots)])
+        return result
 
 
 def _untied(t: np.ndarray) -> np.ndarray:
