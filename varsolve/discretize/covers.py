@@ -34,6 +34,16 @@ class Covers:
         return (self.ancestors @ sparse.csr_array((np.ones(self.pairs.shape[1]), self.pairs[::-1]), shape)).T.tocsr()
 
 
+class Front(NamedTuple):
+    """The part of each ball that faces the other class, up to the share `depth`. Its loss is decided there.
+
+    `side` says how far each class's atoms lie in class 1's region, from 0 to 1.
+    """
+
+    side: np.ndarray
+    depth: float
+
+
 class Entries(NamedTuple):
     """The ball of `atom` has this `share` on `site`."""
 
@@ -51,24 +61,20 @@ class Shares:
     leaf: np.ndarray  # increasing
     size: np.ndarray
 
-    def matrices(self, side: np.ndarray | None = None, depth: float = 1) -> list[sparse.csr_array]:
-        """Return each class's shares, atoms × sites.
-
-        Given `side`, how far each class's atoms lie in class 1's region, a ball keeps of its small leaves only those
-        that face the other class, up to the share `depth`. Its loss is decided there, and less only lowers a bound.
-        """
+    def matrices(self, front: Front | None = None) -> list[sparse.csr_array]:
+        """Return each class's shares, atoms × sites. Small leaves behind the `front` may be left out."""
         held, result = self.covers.held, []
         (n, leaves), shape = held.shape, (held.shape[0], len(self.leaf))
         first = self.leaf.searchsorted(np.arange(leaves + 1)).astype(np.int32)
         start, pieces, holder = first.take(held.indices), np.diff(first), np.arange(n).repeat(np.diff(held.indptr))
-        rank = self._ranks(side) if side is not None and depth < 1 and held.nnz > _FEWEST * n else None
+        rank = self._ranks(front.side) if front and front.depth < 1 and held.nnz > _FEWEST * n else None
         for label, (atom, site, share) in enumerate(self.edges):
             kept = self.covers.present[label].take(holder)
-            if rank is not None:
+            if front and rank is not None:
                 volume, place = np.bincount(self.leaf, self.size, leaves), rank if label else _RANKS - 1 - rank
                 atoms, leaf = np.concatenate([holder, atom]), np.concatenate([held.indices, self.leaf.take(site)])
-                front = _fronts(atoms, place.take(leaf), np.concatenate([volume.take(held.indices), share]), depth)
-                whole, crossed = np.split(front | (volume > _LARGE).take(leaf), [len(holder)])
+                ahead = _ahead(atoms, place.take(leaf), np.concatenate([volume.take(held.indices), share]), front.depth)
+                whole, crossed = np.split(ahead | (volume > _LARGE).take(leaf), [len(holder)])
                 kept, (atom, site, share) = kept & whole, (x[crossed] for x in (atom, site, share))
             count = pieces.take(held.indices) * kept
             inner, indptr = spans(start, count), np.concatenate([[0], count.cumsum()], dtype=np.int32)[held.indptr]
@@ -97,7 +103,7 @@ class Shares:
         return result
 
 
-def _fronts(atom: np.ndarray, rank: np.ndarray, share: np.ndarray, depth: float) -> np.ndarray:
+def _ahead(atom: np.ndarray, rank: np.ndarray, share: np.ndarray, depth: float) -> np.ndarray:
     """Return whether the same atom's entries of a lower rank have less than the share `depth`."""
     slot = atom * _RANKS + rank
     table = np.bincount(slot, share, (atom.max() + 1) * _RANKS).reshape(-1, _RANKS)

@@ -1,7 +1,8 @@
 """Halving cells until an upper and a lower bound on the continuum optimum meet.
 
 Each round solves the relaxed problem of `leaves`, whose optimum is a lower bound. Its voters then label the exact
-sites, which gives an upper bound, and the leaves on which the two differ are halved.
+sites, which gives an upper bound, and the leaves on which the two differ are halved. The relaxed problem keeps
+only the front of each ball, as the best voters so far see it.
 """
 
 import logging
@@ -11,11 +12,11 @@ from scipy.special import expit
 
 from varsolve.certificate import Attack
 from varsolve.discretize.balls import Balls
-from varsolve.discretize.covers import Shares
+from varsolve.discretize.covers import Front, Shares
 from varsolve.discretize.forest import Forest
 from varsolve.discretize.leaves import Leaves
 from varsolve.discretize.thresholds import as_logit, best_voters
-from varsolve.discretize.verdict import Verdict, verdict
+from varsolve.discretize.verdict import Verdict
 from varsolve.engines.cut import Cut
 from varsolve.limits import BYTES_PER_ARC
 from varsolve.minimise import minimise
@@ -30,7 +31,7 @@ _ARCS = (1_600_000, 4_000, 9_000_000, 100)  # the least and so many more an atom
 _SITE_COST, _QUADRATURE_COST = 6, 30  # of a site, in arcs
 _MARGIN = 0.2  # of a ball, that is kept beyond the share that loses it
 _ROUNDS_AT_FULL_SIZE = 5  # bounds the time
-_SURROGATE_COST = 2  # of an arc, against the 0-1 loss
+_SURROGATE_COST = 1.5  # of an arc, against the 0-1 loss
 _BYTES_PER_ARC = 400
 _SMALLEST_SIDE = {1: 2.0**-44, 2: 2.0**-26, 3: 2.0**-18}  # below these, volumes are lost in rounding
 _MAX_ROUNDS, _MAX_PASSES, _POLISHING_ROUNDS = 40, 6, 3
@@ -68,7 +69,7 @@ class Refinement:
             if number and work > min(1.5 * self._budget, left):
                 break
             left -= work
-            attack, voters, found = self._solve(problem)
+            attack, found = self._solve(problem)
             self.attack = attack, site
             if (floor := self.request.task(problem).bound(attack)) >= self.floor:
                 self.floor, self.proof = floor, attack.arrived
@@ -79,40 +80,40 @@ class Refinement:
             if self.request.uniform or bracket <= self.goal:
                 return
             thinning = np.clip(work / max(self._arcs(self.leaves, True).sum(), 1), 0.2, 1) if number else 1
-            too_thin = (
-                found.blame.sum() < bracket / 2 and self._full + self._margin < 1
-            )  # the rest is in what was dropped
+            # With whole balls the blame would add up to the bracket or more.
+            too_thin = found.blame.sum() < bracket / 2 and self._full + self._margin < 1
             self._margin *= 1.5 if too_thin else 1
-            if not (self._halve(found, voters, self._budget / thinning, pieces=True) or too_thin):
+            if not (self._halve(found, self._budget / thinning, pieces=True) or too_thin):
                 break
         self.goal = max(self.goal, _GOAL)
         for _ in range(1 if self.request.loss else _POLISHING_ROUNDS):
             if self.ceiling - self.floor <= self.goal:
                 break
-            _, voters, found = self._solve(self._problem(self.leaves.exact))
+            found = self._solve(self._problem(self.leaves.exact))[1]
             log.info("polishing: risk %.6f", self.ceiling)
-            if not self._halve(found, voters, self._budget, pieces=False):
+            if not self._halve(found, self._budget, pieces=False):
                 break
 
     @property
     def values(self) -> np.ndarray:
         """The labels or logits that the best voters give the exact sites."""
-        return np.r_[self._uncontested, verdict(self.leaves, self.voters).values]
+        return np.r_[self._uncontested, Verdict(self.leaves, self.voters).values]
 
     def _problem(self, shares: Shares) -> Discrete:
-        return self.balls.problem(shares.matrices(self._side, self._full + self._margin))
+        front = None if self._side is None else Front(self._side, self._full + self._margin)
+        return self.balls.problem(shares.matrices(front))
 
-    def _solve(self, problem: Discrete) -> tuple[Attack, Voters, Verdict]:
+    def _solve(self, problem: Discrete) -> tuple[Attack, Verdict]:
         """Solve a problem on the leaves, and keep its voters if they are the best so far."""
         objective, balls = self.request.objective, self.balls
         _, values, attack = minimise(self.request.task(problem, self.goal), Cut())
         voters = best_voters(objective, problem, values)
-        found, uncontested = verdict(self.leaves, voters), balls.with_rest(values[: balls.first])
+        found, uncontested = Verdict(self.leaves, voters), balls.with_rest(values[: balls.first])
         if (risk := self._risk(np.r_[uncontested, found.values])) <= self.ceiling:
             self.ceiling, self.voters, self._uncontested = risk, voters, uncontested
             wrong = [expit(sign * as_logit(found.values)) for sign in (1, -1)]
             self._side = np.stack([self.leaves.exact.gather(0, wrong[0]), 1 - self.leaves.exact.gather(1, wrong[1])])
-        return attack, voters, found
+        return attack, found
 
     def _risk(self, values: np.ndarray) -> float:
         """Return the risk of these values on the exact sites."""
@@ -131,7 +132,7 @@ class Refinement:
         shares = leaves.relaxed[0] if pieces else leaves.exact
         return (leaves.depth + self._site_cost) * np.bincount(shares.leaf, minlength=leaves.count)
 
-    def _halve(self, found: Verdict, voters: Voters, limit: float, pieces: bool) -> bool:
+    def _halve(self, found: Verdict, limit: float, pieces: bool) -> bool:
         """Halve leaves until little blame is left, or their arcs (or their `pieces`') quadruple or reach `limit`.
 
         Return whether any were. Each pass looks at the new leaves alone.
@@ -149,9 +150,8 @@ class Refinement:
                 break
             forest.split(cubes)
             whole, new = forest.child[old] < 0, Leaves(forest, since)
-            found = verdict(new, voters)
-            blame = np.r_[blame[whole], found.blame]
-            arcs = np.r_[arcs[whole], self._arcs(new, pieces)]
+            blame = np.concatenate([blame[whole], Verdict(new, found.voters).blame])
+            arcs = np.concatenate([arcs[whole], self._arcs(new, pieces)])
         if len(forest.side) > before:
             self.leaves, self.attack = Leaves(forest), None
         return len(forest.side) > before

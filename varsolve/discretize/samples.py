@@ -19,6 +19,7 @@ from varsolve.geometry import Ball
 from varsolve.kernels import Gaussian
 from varsolve.limits import rounded_down
 from varsolve.neighbours import close_pairs
+from varsolve.rows import reweighted
 from varsolve.sites import Samples
 from varsolve.votes import Voters
 
@@ -46,10 +47,12 @@ class OnSamples(Model):
 
     def mesh_error(self, labels: np.ndarray, risk: float) -> tuple[float, bool]:
         """Return twice the spread of the risk when the sites' volumes are drawn again."""
-        random, variance = np.random.default_rng(0), self.noise**2
-        factors = (sparse.diags_array(random.gamma(1 / variance, variance)) for _ in range(_RESAMPLES))
-        problems = (self.balls.problem([sparse.csr_array(self.shares @ factor)] * 2, self.sites) for factor in factors)
-        risks = np.array([self.balls.request.task(problem).risk(labels) for problem in problems])
+        random, variance, risks = np.random.default_rng(0), self.noise**2, np.zeros(_RESAMPLES)
+        for k in range(_RESAMPLES):
+            drawn = reweighted(
+                self.shares, self.shares.data * random.gamma(1 / variance, variance)[self.shares.indices]
+            )
+            risks[k] = self.balls.request.task(self.balls.problem([drawn] * 2, self.sites)).risk(labels)
         return 2 * float(np.sqrt(np.mean(np.square(risks - risk)))), False
 
     def reused(self, request: Request) -> None:
@@ -99,8 +102,9 @@ def on_samples(balls: Balls, seed: int = 0) -> OnSamples:
     pairs, thin = _thin_overlaps(balls, pairs, overlap, holds, max(draws.max(), _FEWEST))
     shares = sparse.hstack([density @ sparse.diags_array(volume), thin], "csr")
 
+    shares.sort_indices()
     scale = balls.scale(shares.sum(axis=1), np.arange(balls.n), complete=True)
-    shares = sparse.csr_array(sparse.diags_array(scale) @ shares)
+    shares.data *= scale.repeat(np.diff(shares.indptr))
     sites = Samples(*balls.layout, samples, pairs, bell[0], bell[1:], *[np.zeros(0, np.intp)] * 6)
     note = (
         f"In {balls.d} dimensions the balls' overlaps are sampled. Overlaps shrink with the dimension, "

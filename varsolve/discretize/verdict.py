@@ -4,7 +4,7 @@ With the voters held, both bounds are sums over the leaves. So several passes of
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -16,17 +16,18 @@ from varsolve.votes import Voters
 _LARGEST_LOGIT = 40.0  # keeps the loss finite where a vote is lost in rounding
 
 
-class Verdict(NamedTuple):
-    """The `values` that a vote gives the exact sites, and by how much each leaf's cost exceeds its relaxed one."""
+class Verdict:
+    """The labels or logits, as `values`, that a vote gives the exact sites of some leaves."""
 
-    values: np.ndarray
-    blame: np.ndarray
+    def __init__(self, leaves: Leaves, voters: Voters) -> None:
+        self.leaves, self.voters = leaves, voters
+        self.values, self._upper = _voted(leaves, leaves.exact, voters)
 
-
-def verdict(leaves: Leaves, voters: Voters) -> Verdict:
-    """Return the verdict of these voters."""
-    (values, upper), (_, lower) = (_voted(leaves, shares, voters) for shares in (leaves.exact, leaves.relaxed[0]))
-    return Verdict(values, np.where(upper > lower * (1 + 1e-12), upper - lower, 0))
+    @cached_property
+    def blame(self) -> np.ndarray:
+        """By how much each leaf's cost exceeds its relaxed one."""
+        lower = _voted(self.leaves, self.leaves.relaxed[0], self.voters)[1]
+        return np.where(self._upper > lower * (1 + 1e-12), self._upper - lower, 0)
 
 
 def _voted(leaves: Leaves, shares: Shares, voters: Voters) -> tuple[np.ndarray, np.ndarray]:
