@@ -9,7 +9,7 @@ import pytest
 from oracles import cvar, least_cover, real_risk
 
 import varsolve as vs
-from varsolve.discretize import discretize, exact
+from varsolve.discretize import covers, discretize, exact, refinement
 from varsolve.geometry import overlap
 from varsolve.limits import machine_memory
 from varsolve.scoring import held_out
@@ -177,3 +177,15 @@ def test_faces_add_up_to_each_lens_though_circles_touch_or_meet_in_threes(digits
     points, (low, high) = sites.points[large], sites.boxes(large)
     holds = np.linalg.norm(sites.atoms[zero.site, None] - points, axis=-1) < eps
     assert (holds == (zero.matrix[:, large] > 0).toarray()).all() and ((low < points) & (points < high)).all()
+
+
+@pytest.mark.parametrize("margin", [0.01, 0.2])
+def test_crowded_cells_bracket_the_faces_though_balls_keep_only_their_fronts(margin, monkeypatch):
+    problem = vs.Problem.from_points(*table(2, 120, 2), eps=0.45)
+    faces = vs.solve(problem)
+    monkeypatch.setitem(exact._ARCS, 2, (0, 0, 0, 0))
+    monkeypatch.setattr(covers, "_FEWEST", 0)
+    monkeypatch.setattr(refinement, "_MARGIN", margin)
+    cells = vs.solve(problem, tol=1e-3)
+    assert_brackets(cells, faces.risk)
+    assert faces.mesh_error == 0 and cells.mesh_error <= 1e-4

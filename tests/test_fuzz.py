@@ -74,8 +74,10 @@ ROUTES = {
     "all pairs": Route((cloud,), support_only, LOSSES, {"method": vs.Cut(stored=True)}),
     "parts": Route((points,), losses=LOSSES, thresholds=CHEAP),
     "cells": Route((points,), thresholds=CELLS),
-    "merged cells": Route((points,), thresholds=CELLS | {"discretize.cells._MERGED_FROM": 0}),
-    "surrogate cells": Route((points,), losses=SURROGATES, thresholds=CELLS),
+    "merged cells": Route(
+        (points,), thresholds=CELLS | {"discretize.cells._MERGED_FROM": 0, "discretize.covers._FEWEST": 0}
+    ),
+    "surrogate cells": Route((points,), losses=SURROGATES, thresholds=CELLS | {"discretize.covers._FEWEST": 0}),
     "samples": Route((samples,), losses=LOSSES),
     "not concave": Route((*ALL, points, samples), not_concave, exact=False),
     "linear": Route((mesh, points), settings={"hypothesis": "linear"}, exact=False),

@@ -12,7 +12,9 @@ from varsolve.discretize.line import intervals
 from varsolve.discretize.refinement import budget
 from varsolve.sites import Sites
 
-_ARCS = {1: (50_000, 0, 50_000, 20), 2: (1_000_000, 500, 4_000_000, 60)}  # as for `budget`; beyond, cells are cheaper
+# As for `budget`. Beyond these, cells are cheaper, or spare a small table the wait for compiled loops.
+_ARCS = {1: (50_000, 0, 50_000, 20), 2: (40_000, 250, 4_000_000, 60)}
+_SURROGATE_GAIN = 12  # η̂ takes small cells everywhere, and not only along one boundary
 _UNSEEN = 1e-8  # a loss that is too small to matter
 
 
@@ -33,7 +35,10 @@ def on_parts(balls: Balls) -> Exact | None:
     """Return the exact problem, or None if it takes cells."""
     if not _suits(balls, balls.request):
         return None
-    if not (parts := (intervals if balls.d == 1 else faces)(balls, budget(balls, *_ARCS[balls.d]))):
+    least, more, most, each = _ARCS[balls.d]
+    gain = _SURROGATE_GAIN if balls.request.loss else 1
+    arcs = budget(balls, gain * least, gain * more, most, each)
+    if not (parts := intervals(balls, arcs) if balls.d == 1 else faces(balls, arcs)):
         return None
     shares, sites = parts
     odd = not shares.nnz or np.ptp(balls.points, axis=0).max() < 4 * balls.ball.eps  # no pair conflicts, or perhaps all

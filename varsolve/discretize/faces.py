@@ -15,7 +15,7 @@ from varsolve.sites import Faces
 
 NOISE = 1e-14  # the share of a disc that is lost in rounding
 _OPENING = 1e-11  # the most by which the edge of a face may fail to close, over ε
-_ARCS_PER_PAIR = 4  # the cost of two circles that cross
+_ARCS_PER_PAIR = 4  # the cost of two circles that cross, or of one circle's quarters
 _QUARTERS = np.linspace(-np.pi, np.pi, 5)  # circles are cut here too, so that the ends of segments span a face's box
 
 
@@ -81,7 +81,8 @@ def _crossings(balls: Balls, most: float) -> tuple[np.ndarray, np.ndarray, np.nd
     rivalled[i[opposed]] = rivalled[j[opposed]] = True
     pairs = np.compress(rivalled[i] & rivalled[j], [i, j], axis=1)
     crossed = np.bincount(pairs.ravel())  # a circle that k others cross adds k faces, each in about k/4 discs
-    return (pairs[0], pairs[1], rivalled) if crossed @ crossed / 4 <= most else None
+    arcs = max(crossed @ crossed / 4, _ARCS_PER_PAIR * (pairs.shape[1] + rivalled.sum()))
+    return (pairs[0], pairs[1], rivalled) if arcs <= most else None
 
 
 def _stretches(z: np.ndarray, eps: float, i: np.ndarray, j: np.ndarray, rivalled: np.ndarray) -> _Stretches:
