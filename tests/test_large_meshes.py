@@ -87,10 +87,11 @@ def test_a_patched_plan_is_cut_down_to_what_is_feasible():
     (rows,) = StencilRows.by_class(np.full(5, 0.3), np.stack([np.zeros(14), np.pad(rng.random(10), 2)]), 14)
     row, entry = np.repeat(np.arange(2, 12), 5), np.tile(np.arange(5), 10)
     for base in None, RampPlan(np.zeros(14), np.zeros(14)):
-        arrived = PatchedPlan(base, row, entry, np.full(50, 7.0)).deliver(rows)  # asks for 7 times each capacity
+        greedy = PatchedPlan(base, row, entry, np.full(50, 7.0))  # asks for 7 times each capacity
+        arrived = greedy.parts(rows).deliver(rows, rows.n_sites)
         assert arrived == pytest.approx(np.convolve(rows.mass, np.full(5, 0.2), "same"))
     with pytest.raises(ValueError, match="only once"):
-        PatchedPlan(None, row[[0, 1, 0]], entry[[0, 1, 0]], np.ones(3)).deliver(rows)
+        PatchedPlan(None, row[[0, 1, 0]], entry[[0, 1, 0]], np.ones(3)).parts(rows)
 
 
 def gaussians_risk(_=None):

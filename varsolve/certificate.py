@@ -21,14 +21,30 @@ class Arcs(NamedTuple):
     share: np.ndarray
 
 
+class Moves(NamedTuple):
+    """A plan written out: its ramp, if it has one, and what to add to that on some arcs. No arc is over capacity."""
+
+    ramp: "RampPlan | None"
+    listed: Arcs
+
+    def parts(self, rows: Rows) -> "Moves":
+        return self
+
+    def deliver(self, rows: Rows, n_sites: int) -> np.ndarray:
+        """Return the mass that arrives at each site, once each row that would send more than it has is scaled down."""
+        row, site, share = self.listed
+        ramp = (self.ramp.offset.astype(float), self.ramp.level.astype(float)) if self.ramp else None
+        sent = np.bincount(row, share, len(rows.mass))
+        mass = rows.mass / np.maximum(sent + rows.sent(*ramp)[0] if ramp else sent, 1)
+        arrived = np.bincount(site, mass[row] * share, n_sites)
+        return np.maximum(arrived + rows.received(*ramp, mass)[0], 0) if ramp else arrived
+
+
 class Plan(Protocol):
     """How one block of rows moves its mass, as an engine proposes it."""
 
-    def deliver(self, rows: Rows) -> np.ndarray:
-        """Return the mass that arrives at each site, once the plan is cut down to what is feasible."""
-
-    def parts(self, rows: Rows) -> tuple["RampPlan | None", Arcs]:
-        """Return the plan as a ramp, if it has one, and what to add to that on some arcs."""
+    def parts(self, rows: Rows) -> Moves:
+        """Return the plan written out, with each arc cut down to its capacity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +54,12 @@ class ArcPlan:
     used: np.ndarray
     arc: np.ndarray | None = None
 
-    def deliver(self, rows: Rows) -> np.ndarray:
-        row, site, share = self.parts(rows)[1]
-        mass = affordable(rows, np.bincount(row, share, len(rows.mass)))
-        return np.bincount(site, mass[row] * share, rows.stored().matrix.shape[1])
-
-    def parts(self, rows: Rows) -> tuple[None, Arcs]:
+    def parts(self, rows: Rows) -> Moves:
         C, (k,) = rows.stored().matrix, (self.used > 0).nonzero()
         arc = k if self.arc is None else self.arc[k]
         if (arc[1:] <= arc[:-1]).any():
             raise ValueError("a plan must list its arcs in order, and each only once")
-        row = rows.stored().row[arc]
-        return None, Arcs(row, C.indices[arc], C.data[arc] * np.minimum(self.used[k], 1))
+        return Moves(None, Arcs(rows.stored().row[arc], C.indices[arc], C.data[arc] * np.minimum(self.used[k], 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +69,8 @@ class RampPlan:
     offset: np.ndarray
     level: np.ndarray
 
-    def deliver(self, rows: Rows) -> np.ndarray:
-        offset, level = self.offset.astype(float), self.level.astype(float)
-        return rows.received(offset, level, affordable(rows, rows.sent(offset, level)[0]))[0]
-
-    def parts(self, rows: Rows) -> tuple["RampPlan", Arcs]:
-        return self, Arcs(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))
+    def parts(self, rows: Rows) -> Moves:
+        return Moves(self, Arcs(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)))
 
     def shares(self, row: np.ndarray, site: np.ndarray) -> np.ndarray:
         """Return the share of its capacity that each of these arcs carries."""
@@ -82,7 +88,7 @@ class Attack:
 
     arrived: np.ndarray  # (2, n)
     form: Sequence[Rows] = ()
-    plans: Sequence[Plan] = ()
+    plans: Sequence[Moves] = ()
 
     @property
     def lower_bound(self) -> float:
@@ -90,14 +96,9 @@ class Attack:
         return float(np.minimum(*self.arrived).sum())
 
 
-def affordable(rows: Rows, sent: np.ndarray) -> np.ndarray:
-    """Return the masses, scaled down in each row that would send more than it has."""
-    return rows.mass / np.maximum(sent, 1)
-
-
 def certify(form: Sequence[Rows], plans: Sequence[Plan], n_sites: int) -> Attack:
     """Return the feasible attack that the plans, one for each block of the normal form, give."""
-    arrived = np.zeros((2, n_sites))
-    for rows, plan in zip(form, plans, strict=True):
-        arrived[rows.label] += plan.deliver(rows)
-    return Attack(arrived, form, plans)
+    arrived, moves = np.zeros((2, n_sites)), [plan.parts(rows) for rows, plan in zip(form, plans, strict=True)]
+    for rows, part in zip(form, moves, strict=True):
+        arrived[rows.label] += part.deliver(rows, n_sites)
+    return Attack(arrived, form, moves)

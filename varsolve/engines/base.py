@@ -15,6 +15,7 @@ from varsolve.limits import Limits, Remedy
 from varsolve.losses import Loss
 from varsolve.objective import Discrete, Objective
 from varsolve.rows import Rows, SparseRows
+from varsolve.sites import Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,11 @@ class Task:
     def on_mesh(self) -> bool:
         """Whether some rows follow a stencil, and so need not be stored."""
         return not all(isinstance(rows, SparseRows) for rows in self.form)
+
+    @property
+    def on_grid(self) -> bool:
+        """Whether the sites are a uniform mesh, for which numba is loaded."""
+        return isinstance(self.problem.sites, Grid)
 
     def require_arcs(self, weight: float) -> None:
         """Refuse unless there is `weight` times the usual memory for storing every arc."""

@@ -112,11 +112,14 @@ def _counts(arcs: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 def nested_cuts(task: Task) -> Answer:
     """Return the logit of η̂ as `u`, and the plans of an optimal attack. Both are exact up to rounding."""
-    return optimal_levels(task.stored_form(weight=1.5), task.problem.n_sites, task.problem.extended)
+    return optimal_levels(task.stored_form(weight=1.5), task.problem.n_sites, task.problem.extended, task.on_grid)
 
 
 def optimal_levels(
-    form: Sequence[SparseRows], n: int, extended: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    form: Sequence[SparseRows],
+    n: int,
+    extended: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+    loaded: bool = False,
 ) -> Answer:
     """Return `nested_cuts` for any form on n sites. `extended(logit, free)` proposes values for the free ones."""
     graph = _Graph.of(form, n)
@@ -135,7 +138,7 @@ def optimal_levels(
         graph.spread(~contested[row_group])
         if not len(graph.left):
             break
-        above, pending = _cut(graph, contested[group].nonzero()[0], group, mass)
+        above, pending = _cut(graph, contested[group].nonzero()[0], group, mass, loaded)
         if len(graph.left):
             np.copyto(low, logit, where=pending & above)
             np.copyto(high, logit, where=pending & ~above)
@@ -145,7 +148,9 @@ def optimal_levels(
     return Answer(np.clip(extended(logit, free), low, high) if extended and free.any() else logit, plans, free)
 
 
-def _cut(graph: _Graph, sites: np.ndarray, group: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cut(
+    graph: _Graph, sites: np.ndarray, group: np.ndarray, mass: np.ndarray, loaded: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Settle the groups that are level. Return the sites above their group's mean, and those of groups that part."""
     site_group, row_group, m = group[sites], group[graph.site[graph.starts]], len(graph.site)
     unit = _UNIT / m * np.bincount(row_group, graph.counts, mass.shape[1])
@@ -166,7 +171,7 @@ def _cut(graph: _Graph, sites: np.ndarray, group: np.ndarray, mass: np.ndarray) 
         np.concatenate([np.where(sends, site, row), np.where(supply > 0, nodes, sink)], dtype=np.int32),
         np.concatenate([room, abs(supply)], dtype=np.int64, casting="unsafe"),
     )
-    network = FlowNetwork(arcs, source, sink, sink + 1)
+    network = FlowNetwork(arcs, source, sink, sink + 1, loaded)
 
     above, parts = np.zeros(len(group), bool), np.zeros(len(unit), bool)
     above[sites] = network.source_side[: len(sites)]

@@ -32,7 +32,7 @@ class StoredCut:
             np.multiply(mass.repeat(rows.counts), rows.matrix.data, out=capacity[start:middle], casting="unsafe")
             self.spans.append((start, middle))
             start, size = end, size + len(nodes)
-        self.network = FlowNetwork(self.arcs, n, n + 1, size)
+        self.network = FlowNetwork(self.arcs, n, n + 1, size, task.on_grid)
 
     def plans(self) -> list[Plan]:
         """Return an optimal attack. A row that receives too much is cut down by the certificate, at no loss."""

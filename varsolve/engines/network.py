@@ -8,18 +8,18 @@ from ortools.graph.python.max_flow import SimpleMaxFlow
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-_COMPILED_ARCS = 100_000
+_COMPILED_ARCS, _LOADED_ARCS = 100_000, 2000
 
 
 class FlowNetwork:
     """Arcs (tails, heads, capacities) between `size` nodes, and a maximum `flow` on them.
 
     Capacities are int64, and so are their sums out of the source and into the sink. No arc enters the source, leaves
-    the sink or joins the two.
+    the sink or joins the two. `loaded` says that the job has loaded numba anyway.
     """
 
-    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int) -> None:
-        if len(arcs[0]) < _COMPILED_ARCS:
+    def __init__(self, arcs: tuple[np.ndarray, ...], source: int, sink: int, size: int, loaded: bool = False) -> None:
+        if len(arcs[0]) < (_LOADED_ARCS if loaded else _COMPILED_ARCS):
             self._solved: Any = _PushRelabel(arcs, source, sink, size)
         else:
             from varsolve.engines.pseudoflow import Pseudoflow

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varsolve.certificate import Arcs, Plan, RampPlan, affordable
+from varsolve.certificate import Arcs, Moves, Plan, RampPlan
 from varsolve.engines.base import Answer, Task
 from varsolve.engines.bitflow import BitFlow
 from varsolve.engines.smoothing import NEGLIGIBLE, Smoothed
@@ -29,24 +29,14 @@ class PatchedPlan:
     entry: np.ndarray
     used: np.ndarray
 
-    def deliver(self, rows: Rows) -> np.ndarray:
+    def parts(self, rows: Rows) -> Moves:
         assert isinstance(rows, StencilRows)
         number = np.sort(self.row * np.int64(len(rows.offsets)) + self.entry)
         if (number[1:] == number[:-1]).any():
             raise ValueError("a plan may patch each arc only once")
-        row, site, change = self.parts(rows)[1]
-        sent = np.bincount(row, change, len(rows.mass))
-        if self.base is None:
-            return np.bincount(site, affordable(rows, sent)[row] * change, rows.n_sites)
-        offset, level = self.base.offset.astype(float), self.base.level.astype(float)
-        mass = affordable(rows, sent + rows.sent(offset, level)[0])
-        return np.maximum(rows.received(offset, level, mass)[0] + np.bincount(site, mass[row] * change, len(level)), 0)
-
-    def parts(self, rows: Rows) -> tuple[RampPlan | None, Arcs]:
-        assert isinstance(rows, StencilRows)
         site = self.row + rows.offsets.astype(np.int32)[self.entry]
         change = self.used.clip(0, 1) - (self.base.shares(self.row, site) if self.base else 0)
-        return self.base, Arcs(self.row, site, rows.weights[self.entry] * change)
+        return Moves(self.base, Arcs(self.row, site, rows.weights[self.entry] * change))
 
 
 class StencilCut:
