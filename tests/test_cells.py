@@ -179,7 +179,7 @@ def test_faces_add_up_to_each_lens_though_circles_touch_or_meet_in_threes(digits
     assert (holds == (zero.matrix[:, large] > 0).toarray()).all() and ((low < points) & (points < high)).all()
 
 
-@pytest.mark.parametrize("margin", [0.01, 0.2])
+@pytest.mark.parametrize("margin", [0.01, 0.12])
 def test_crowded_cells_bracket_the_faces_though_balls_keep_only_their_fronts(margin, monkeypatch):
     problem = vs.Problem.from_points(*table(2, 120, 2), eps=0.45)
     faces = vs.solve(problem)

@@ -1,6 +1,6 @@
 """Points under `cvar`: accuracy against a uniform mesh with OR-tools, and growth with the number of rows.
 
-Ours follows a small solve that loads the compiled loops. The baseline gets the coarsest mesh from which on it is as
+Ours follows a rough solve that loads the compiled loops. The baseline gets the coarsest mesh from which on it is as
 close to our result as we prove ourselves to be, or 1e-4.
 """
 
@@ -32,7 +32,7 @@ class Case(NamedTuple):
 
 
 def ours(case: Case) -> Work:
-    vs.solve(vs.Problem.from_points(*Case(3000, 0.05, 0.05, 0).data(), eps=0.05), tol=0.1)
+    vs.solve(vs.Problem.from_points(*Case(3000, 0.2, 0.05, 0).data(), eps=0.2), tol=0.01)
     X, y = case.data()
 
     def run() -> tuple[float, float]:
