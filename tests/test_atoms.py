@@ -20,3 +20,10 @@ def test_merging_agrees_with_numpy_in_any_order_of_the_rows(d, first_column):
     assert (atoms.index[~kept] == -1).all()
     assert np.array_equal(atoms.mass, [np.bincount(atoms.index[kept], w[kept]) for w in mass])
     assert np.array_equal(Atoms.merged(np.asfortranarray(X[::-1]), mass[:, ::-1]).points, atoms.points)
+
+
+def test_a_repeated_image_is_merged_though_alone_in_its_block():
+    X = np.random.default_rng(0).integers(256, size=(6, 12_288)) / 255
+    X[5] = X[0]
+    atoms = Atoms.merged(X, np.ones((2, 6)))
+    assert len(atoms.points) == 5 and atoms.index[0] == atoms.index[5]

@@ -52,11 +52,11 @@ def _key(points: np.ndarray) -> np.ndarray:
     """Return a number for each row that equal rows share, and others seldom do."""
     if points.shape[1] <= 3:
         return points[:, 0].astype(float)
-    # Not a matrix product, whose rounding may depend on where a row is.
+    # Neither a matrix product nor einsum, whose rounding may depend on where a row is.
     weights, key = np.sin(np.arange(1, points.shape[1] + 1) ** 2), np.empty(len(points))
 
     def project(block: slice) -> None:
-        np.einsum("ij,j->i", np.ascontiguousarray(points[block], float), weights, out=key[block])
+        np.multiply(points[block], weights, order="C", dtype=float).sum(axis=1, out=key[block])
 
     for_rows(project, points.shape)
     return key
