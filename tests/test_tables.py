@@ -258,3 +258,8 @@ def test_a_small_table_does_not_wait_for_pandas():
     subprocess.run(
         [sys.executable, "-c", f"import sys, varsolve; {call}; assert 'pandas' not in sys.modules"], check=True
     )
+
+
+def test_both_parsers_refuse_a_cell_that_only_python_takes_for_a_gap(read):
+    with pytest.raises(vs.InputError, match=r"\+nan"):
+        read("x,y\n" + "".join(f"{k}.5,{k % 2}\n" for k in range(8)) + "+nan,1\n")

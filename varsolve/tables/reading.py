@@ -75,5 +75,7 @@ def _numbers(cells: Sequence[str], mark: str | None) -> np.ndarray:
     text = "\0".join(["nan" if cell in PLAIN_GAPS else cell for cell in cells])
     with suppress(ValueError):
         if text.isascii() and "_" not in text and (mark == "." or "." not in text):  # `float` would take these too
-            return np.array([*map(float, (text.replace(",", ".") if mark == "," else text).split("\0"))])
+            numbers = np.array([*map(float, (text.replace(",", ".") if mark == "," else text).split("\0"))])
+            if all(cells[k] in PLAIN_GAPS for k in np.isnan(numbers).nonzero()[0]):
+                return numbers
     return np.array(cells, object)
