@@ -119,3 +119,10 @@ def test_the_oracle_tells_example_5s_risks_apart():
     a = np.array([0, 1, 1, 0, 0, 0, 1, 1.0])  # class 1 from 1.2 on, and on the single point 0.8
     assert risk(space, a, positive, modified=True) == pytest.approx(0.2)
     assert risk(space, a, cvar(0.5), modified=False) == pytest.approx(0.12)
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_a_weight_that_underflows_keeps_its_label(d):
+    X = np.outer([0, 0.5, 9, 0.4], np.eye(d)[0])
+    solution = vs.solve(vs.Problem.from_points(X[:3], [1, 1, 0], [2, 5e-324, 2], eps=1), p=0.5)
+    assert solution.risk == 0 and solution.predict(X).tolist() == [1, 1, 0, 1]

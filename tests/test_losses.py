@@ -202,3 +202,17 @@ def test_max_on_a_mesh_is_solved_by_cuts_where_they_prove_it(p, route):
     auto, conic = (vs.solve(problem, p=p, objective="max", loss="logistic", method=m) for m in ("auto", "cvxpy"))
     assert (auto.method, auto.status) == (route, "optimal")
     assert auto.risk == pytest.approx(conic.risk, abs=2e-6)
+
+
+def test_max_keeps_the_bounds_of_the_cuts_if_the_conic_programme_does_not_fit():
+    problem = vs.Problem.from_densities(*np.random.default_rng(0).random((2, 24, 24)), [[-1, 1]] * 2, eps=0.3)
+    with pytest.warns(UserWarning, match="coarser mesh"):
+        solution = vs.solve(problem, p=2, objective="max", loss="logistic", max_memory=400e6)
+    assert (solution.method, solution.status) == ("cut", "bounded")
+
+
+def test_a_sweep_under_max_may_change_its_mesh():
+    rho = [lambda x, mean=mean: np.exp(-8 * (x[:, 0] - mean) ** 2) for mean in (-0.3, 0.3)]
+    problem, settings = vs.Problem.from_densities(*rho, [[-2, 2]], eps=0.2), {"objective": "max", "loss": "logistic"}
+    points = vs.sweep(problem, p=[0.01, 1.2], **settings)
+    assert points.column("risk") == pytest.approx([vs.solve(problem, p=p, **settings).risk for p in (0.01, 1.2)])

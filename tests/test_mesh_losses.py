@@ -2,6 +2,7 @@
 
 import math
 
+import cases
 import numpy as np
 import pytest
 from oracles import normal
@@ -23,7 +24,7 @@ MASSES = {
     "apart": (X < -0.5, X > 0.5),
     "one class": (BUMP, 0 * BUMP),
 }
-LOSSES = ["logistic", "exponential", "hinge", "squared", "sigmoid", "zero-one"]
+LOSSES = list(cases.LOSSES)
 
 
 def on_square(name):

@@ -124,3 +124,8 @@ def total(*arrays: np.ndarray) -> float:
     if not 0 < result < math.inf:
         raise InputError(f"the total mass of the two classes is {result:g}; it must be positive and finite")
     return result
+
+
+def normalised(mass: np.ndarray) -> np.ndarray:
+    """Return the masses scaled to a total of 1. None that is positive is rounded to 0."""
+    return np.maximum(mass / total(mass), math.ulp(0), where=mass > 0, out=np.zeros(mass.shape))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from varsolve.blocks import slices
 from varsolve.objective import Objective
 from varsolve.psi import Psi
 from varsolve.rows import Rows
@@ -30,7 +31,7 @@ def layered(psi: Psi, floor: np.ndarray, level: np.ndarray, weight: np.ndarray) 
 def over_rows(psi: Psi, rows: Rows, floor: np.ndarray, loss: np.ndarray, top: float = 0) -> np.ndarray:
     """Return `layered` for each row, given the `loss` on each site. Up to `top`, even a share of 0 costs Ψ(0)."""
     result, present = np.zeros(len(floor)), np.flatnonzero(rows.mass)
-    for block in np.array_split(present, min(1 + rows.arcs // _BLOCK, len(present))):
+    for block in (present[part] for part in slices(len(present), _BLOCK * len(present) / max(rows.arcs, 1))):
         mass = np.zeros_like(rows.mass)
         mass[block] = 1
         K = replace(rows, mass=mass).stored().matrix[block]  # a mesh stores only the rows with mass

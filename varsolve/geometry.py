@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from varsolve import checks
+from varsolve.blocks import slices
 from varsolve.errors import InputError, LimitError
 from varsolve.limits import MAX_LENGTH
 
@@ -47,9 +48,14 @@ def within(distance: np.ndarray, radius: float, slack: np.ndarray | float, close
     return distance <= radius + slack if closed else distance < radius - slack
 
 
+def box_distance(lo: np.ndarray, hi: np.ndarray, norm: float) -> np.ndarray:
+    """Return the distances from the origin to the boxes [lo, hi]."""
+    return length(np.maximum(np.maximum(lo, -hi), 0), norm)
+
+
 def box_distances(lo: np.ndarray, hi: np.ndarray, norm: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the distances from the origin to the nearest and farthest points of the boxes [lo, hi]."""
-    return length(np.maximum(np.maximum(lo, -hi), 0), norm), length(np.maximum(-lo, hi), norm)
+    return box_distance(lo, hi, norm), length(np.maximum(-lo, hi), norm)
 
 
 def lattice_points(axes: list[np.ndarray]) -> np.ndarray:
@@ -121,9 +127,7 @@ def volume_in_boxes(lo: np.ndarray, hi: np.ndarray, norm: float) -> np.ndarray:
     """Return the volume of the unit ball in each box [lo, hi], in closed form. Shapes are (n, d), d ≤ 3."""
     n, d = lo.shape
     if n > _BOXES:
-        return np.concatenate(
-            [volume_in_boxes(lo[k : k + _BOXES], hi[k : k + _BOXES], norm) for k in range(0, n, _BOXES)]
-        )
+        return np.concatenate([volume_in_boxes(lo[part], hi[part], norm) for part in slices(n, _BOXES)])
     if norm == math.inf or d == 1:
         return np.maximum(np.minimum(hi, 1) - np.maximum(lo, -1), 0).prod(axis=1)
     # By symmetry an interval is a signed sum of three tails {x > a}, a ≥ 0, and a box a signed sum of their products.

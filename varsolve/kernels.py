@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from varsolve import checks, geometry
+from varsolve.blocks import slices
 from varsolve.errors import InputError
 
 _BOXES = 2048  # sampled at a time
@@ -15,13 +16,14 @@ class Kernel:
     """Perturbations x + ε·z, where z has the given density on the unit ball.
 
     `density` maps displacements z of shape (n, d) to n values ≥ 0. It need not be normalised; the default is uniform.
+    A subclass passes its own, or overrides `at`.
     """
 
     name = "custom"
     on_data = 0.0  # the share of m_x that follows the data in the ball instead of the density
 
     def __init__(self, density: Callable[[np.ndarray], Any] | None = None) -> None:
-        self.density = density
+        self.density = density if type(self).at is Kernel.at else self.at
 
     @property
     def fills_ball(self) -> bool:
@@ -68,7 +70,7 @@ class Kernel:
             return (np.ones(len(lo)),) * 3
         nodes, weights = geometry.gauss_rule(3, lo.shape[1])
         result = np.empty((3, len(lo)))
-        for part in (slice(k, k + _BOXES) for k in range(0, len(lo), _BOXES)):
+        for part in slices(len(lo), _BOXES):
             z = lo[part] + (hi[part] - lo[part]) * nodes[:, None]
             radius = geometry.length(z, norm)
             z /= np.maximum(radius * (1 + 1e-9), 1)[..., None]

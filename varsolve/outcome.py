@@ -36,3 +36,4 @@ class Outcome:
     bound: Bound
     history: list[tuple[str, float]]
     levels: Levels | None = None  # under a surrogate loss, where `labels` are f > 0
+    method: str | None = None  # if the route chose it

@@ -24,6 +24,7 @@ class Psi(ABC):
 
     name: ClassVar[str]
     curved: ClassVar[bool] = False
+    takes_p: ClassVar[bool] = False  # whether its one argument is the level p
     p: float | None = None
 
     @property
@@ -81,6 +82,7 @@ class Cvar(Psi):
 
     p: float = DEFAULT_P
     name = "cvar"
+    takes_p = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "p", checks.number(self.p, "p"))
@@ -102,6 +104,7 @@ class Step(Psi):
 
     p: float = DEFAULT_P
     name = "step"
+    takes_p = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "p", checks.number(self.p, "p", zero=True))
@@ -284,12 +287,13 @@ NAMED: dict[str, type[Psi]] = {kind.name: kind for kind in (Cvar, Linear, Step, 
 def as_psi(psi: Any, p: float | None = None, default_p: float = DEFAULT_P) -> Psi:
     """Return the Ψ that a name, an object, a function or a list of knots stands for."""
     if isinstance(psi, str):
-        kind = NAMED[checks.one_of(psi, NAMED, "psi")]
-        if issubclass(kind, Cvar | Step):
+        kind: Any = NAMED[checks.one_of(psi, NAMED, "psi")]
+        if kind.takes_p:
             return kind(default_p if p is None else p)
         psi = kind()
     elif not isinstance(psi, Psi):
         psi = _from_function(psi) if callable(psi) else PiecewiseLinear(psi)
     if p is not None:
-        raise InputError(f"p has no effect on this psi ({psi.name}); leave it out, or choose psi 'cvar' or 'step'")
+        others = " or ".join(repr(name) for name, kind in NAMED.items() if kind.takes_p)
+        raise InputError(f"p has no effect on this psi ({psi.name}); leave it out, or choose psi {others}")
     return psi

@@ -44,7 +44,7 @@ class Settings:
     loss: str
     method: str
     hypothesis: Classifier | None
-    conic: bool  # whether the objective is "max", and its optimum may differ from the modified one
+    max_differs: bool  # whether the objective is "max", and its optimum may differ from the modified one
 
     @property
     def p(self) -> float | None:
@@ -53,7 +53,7 @@ class Settings:
 
     @property
     def reported(self) -> dict[str, Any]:
-        """The settings as fields of a solution, without the loss."""
+        """The settings as fields of a solution, without the loss and the method."""
         problem, ball, request = self.problem, self.problem.ball, self.request
         return {
             "problem": problem.name,
@@ -65,8 +65,7 @@ class Settings:
             "closed": ball.closed if ball else None,
             "kernel": problem.kernel.name if ball else None,
             "objective": self.objective,
-            "conic": self.conic,
-            "method": self.method,
+            "max_differs": self.max_differs,
             "tol": request.tol,
             "mesh": request.mesh,
             "cells_per_eps": request.cells_per_eps,
@@ -89,29 +88,23 @@ class Settings:
         request, method = _request(settings, p, problem.ball, engine, max_memory), engine.name
         if not request.objective.psi.concave:
             method = "auto" if settings["method"] == "auto" else method
-            if method == "cut" or (isinstance(engine, Cvxpy) and engine.backend != "HIGHS"):
+            if method != "auto" and not engine.takes_any_psi:
                 raise InputError("a psi that is not concave needs method 'auto', 'gradient', or 'cvxpy' with HIGHS")
         hypothesis = None if settings["hypothesis"] is None else as_hypothesis(settings["hypothesis"])
         if request.loss and not request.objective.psi.concave:
             raise InputError("a surrogate loss needs a concave psi, such as 'cvar' or 'adversarial'")
-        if conic := request.maximum and _own_sites_matter(problem):
+        if max_differs := request.maximum and _own_sites_matter(problem):
             if problem.dimension > 3:
                 raise LimitError(
                     "objective 'max' takes at most 3 dimensions if a point has both labels or the kernel is "
                     "'remark11'; use objective 'modified'"
                 )
-            _check_conic(request, engine, settings["method"])
+            _check_maximum(request, engine, settings["method"])
             request = replace(request, default_arcs=min(request.default_arcs, _RANKED_ARCS))
         if request.loss and hypothesis:
             raise InputError("a hypothesis is fitted under the 0-1 loss only; `score` takes any loss")
         loss = request.loss.name if request.loss else "zero-one"
-        result = cls(problem, request, engine, settings["objective"], loss, method, hypothesis, conic)
-        return result.by_cones() if conic and problem.atoms and not isinstance(engine, Cvxpy) else result
-
-    def by_cones(self) -> Self:
-        """Return the settings with which CVXPY minimises the objective "max", where cuts do not."""
-        request = replace(self.request, default_arcs=Cvxpy.default_arcs, arc_weight=Cvxpy.arc_weight)
-        return replace(self, request=request, engine=Cvxpy(), method=Cvxpy.name)
+        return cls(problem, request, engine, settings["objective"], loss, method, hypothesis, max_differs)
 
 
 def _request(
@@ -133,7 +126,7 @@ def _request(
         engine.default_arcs,
         loss,
         settings["objective"] == "max" and differs,
-        all_pairs=engine != Cut(),
+        all_pairs=engine.all_pairs,
         arc_weight=engine.arc_weight,
     )
 
@@ -145,7 +138,7 @@ def _own_sites_matter(problem: Problem) -> bool:
     return problem.kernel.on_data > 0 or bool(problem.atoms.mass.all(axis=0).any())
 
 
-def _check_conic(request: Request, engine: Method, method: Any) -> None:
+def _check_maximum(request: Request, engine: Method, method: Any) -> None:
     if not isinstance(request.loss, ConvexLoss):
         raise InputError("objective 'max' needs the loss 'logistic', 'exponential', 'hinge' or 'squared'")
     if request.objective.psi.curved:

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from varsolve.errors import InputError
 from varsolve.losses import as_loss, probability
 from varsolve.problem import Problem
+from varsolve.psi import NAMED
 from varsolve.solver import solve
 
 
@@ -76,7 +77,7 @@ class RobustBayesClassifier(ClassifierMixin, BaseEstimator):
                 raise InputError("every sample_weight is zero")
         settings = self.get_params(deep=False)
         balls = {name: settings.pop(name) for name in ("eps", "norm", "closed", "kernel")}
-        if isinstance(self.psi, str) and self.psi not in ("cvar", "step"):
+        if isinstance(self.psi, str) and self.psi in NAMED and not NAMED[self.psi].takes_p:
             del settings["p"]  # so that one grid can cross psi with p
         self.solution_ = solve(Problem.from_points(X, labels, sample_weight, **balls), **settings)
         self.classes_ = classes

@@ -66,7 +66,7 @@ class Solution:
     history: list[tuple[str, float]]
 
     sampled: bool = False  # whether `risk` comes from a quadrature of the kernel
-    conic: bool = False  # whether the objective is "max" and differs from "modified", so that f serves one loss only
+    max_differs: bool = False  # whether the objective is "max" and may differ from "modified": f serves one loss only
     hypothesis: str | None = None
     optimum: float | None = None  # with a hypothesis, the least risk found among all classifiers
     classifier: Classifier | None = None  # with a hypothesis, its member that `predict` evaluates
@@ -124,13 +124,13 @@ class Solution:
         >>> round(solution.risk, 9), round(solution.with_loss("exponential").risk, 9)
         (0.4, 0.8)
         """
-        if not self.levels or self.conic:
+        if not self.levels or self.max_differs:
             raise InputError("with_loss needs a solution for a surrogate loss and objective 'modified' or 'original'")
         loss = as_loss(loss) or ZeroOne()
         levels = replace(self.levels, f=loss.minimiser(self.levels.logit))
         figures = under_loss(loss, levels, self.mass, counts_own_site=self.perimeter is not None)
         scale = figures["constant_risk"] / self.constant_risk if self.constant_risk else 1
-        figures.setdefault("mesh_error", scale * self.mesh_error)
+        figures["mesh_error"] = levels.mesh_error(loss) if levels.proof.size else scale * self.mesh_error
         return replace(self, **figures | {"lower_bound": min(figures["lower_bound"], figures["risk"])})
 
     def predict(self, X: Any) -> np.ndarray:
@@ -179,10 +179,10 @@ class Solution:
 
 
 def under_loss(loss: Loss, levels: Levels, mass: np.ndarray, counts_own_site: bool) -> dict[str, Any]:
-    """Return the fields of a solution that depend on the loss. `mesh_error` is among them if the levels prove it."""
-    risk, standard_risk = (float(loss.cost(masses, levels.f).sum()) for masses in (levels.exposure, mass))
+    """Return the fields of a solution that depend on the loss, but for `mesh_error`."""
+    risk, standard_risk = levels.risk(loss), float(loss.cost(mass, levels.f).sum())
     moved = mass if counts_own_site else levels.exposure  # the original objective counts Ψ(1) of it
-    figures = {
+    return {
         "loss": loss.name,
         "levels": levels,
         "labels": (levels.f > 0).astype(np.int8),
@@ -195,6 +195,3 @@ def under_loss(loss: Loss, levels: Levels, mass: np.ndarray, counts_own_site: bo
         "bayes_risk": float(loss.least(*mass).sum()),
         "constant_risk": float(loss.least(*moved.sum(axis=1, keepdims=True))[0]),
     }
-    if levels.proof.size:
-        figures["mesh_error"] = max(risk - float(loss.least(*levels.proof).sum()), 0.0)
-    return figures

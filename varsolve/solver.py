@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from varsolve.attacks import FullAttack
-from varsolve.discretize import Model, Request, discretize
+from varsolve.discretize import Model, discretize
 from varsolve.engines.base import Method
-from varsolve.engines.relaxation import Cvxpy
-from varsolve.maximum import by_cones, by_cuts
+from varsolve.maximum import minimise_maximum
 from varsolve.minimise import minimise
 from varsolve.outcome import Bound, Outcome
 from varsolve.problem import Problem
@@ -92,19 +91,16 @@ class Setup(Settings):
             optimum, model = replace(self, hypothesis=None).solve(model)
             solution = within(self.hypothesis, self.problem, coarse, fine, optimum)
             return replace(solution, seconds=time.perf_counter() - started), model
-        if not self.request.objective.psi.concave:
+        if self.max_differs:
+            outcome = minimise_maximum(self.problem, self.request, self.engine)
+        elif self.request.objective.psi.concave:
+            request = replace(self.request, maximum=False) if self.request.maximum else self.request
+            outcome = self._minimise(model or discretize(self.problem, request))
+        else:
             from varsolve.nonconcave import minimise_nonconcave  # loads numba
 
-            return self._scored(minimise_nonconcave(self.problem, self.request, self.engine), started)
-        model = model or discretize(self.problem, self._meshing)
-        return self._solve_maximum(model, started) if self.conic else self._scored(self._minimise(model), started)
-
-    @property
-    def _meshing(self) -> Request:
-        """The request that the sites are made for. The original objective's bounds hold for "max" too."""
-        if not self.conic:
-            return replace(self.request, maximum=False) if self.request.maximum else self.request
-        return replace(self.request, objective=replace(self.request.objective, modified=False))
+            outcome = minimise_nonconcave(self.problem, self.request, self.engine)
+        return self._scored(outcome, started), outcome.model
 
     def _minimise(self, model: Model) -> Outcome:
         task = self.request.task(model.problem)
@@ -115,32 +111,20 @@ class Setup(Settings):
         u = labels.astype(float) if answer.u is found or np.array_equal(answer.u, found) else answer.u
         return Outcome(model, sites, labels, u, answer.free, Bound.of(attack), answer.history, levels)
 
-    def _solve_maximum(self, model: Model, started: float) -> tuple[Solution, Model]:
-        task, engine = self.request.task(model.problem), self.engine
-        found = by_cones(task, engine) if isinstance(engine, Cvxpy) else by_cuts(task, engine)
-        if found.gap > task.tol and not isinstance(engine, Cvxpy):
-            conic = self.by_cones()
-            return conic._solve_maximum(discretize(self.problem, conic._meshing), started)
-        labels, sites, bound = found.levels.f > 0, model.problem.sites, Bound.of(found.attack)
-        return self._scored(Outcome(model, sites, labels, labels, found.free, bound, [], found.levels), started)
-
-    def _scored(self, outcome: Outcome, started: float) -> tuple[Solution, Model]:
+    def _scored(self, outcome: Outcome, started: float) -> Solution:
         """Return the solution, with every risk computed afresh from K and Ψ."""
         model, figures = outcome.model, self._figures(outcome)
         risk, bound = figures["risk"], figures["lower_bound"]
         if not bound <= risk + 1e-9:
             shape = "concave" if self.request.objective.psi.concave else "non-decreasing"
             raise RuntimeError(f"the lower bound {bound} is above the risk {risk}; is psi {shape} everywhere?")
-        values = outcome.levels.logit if outcome.levels else outcome.labels
-        # Under "max" the cells prove their own error, and a mesh is judged by the objective that it was made for.
-        judged = self._meshing.task(model.problem).risk(values) if self.conic and model.proof is None else risk
-        mesh_error, proved = model.mesh_error(values, judged)
-        mesh_error = figures.get("mesh_error", mesh_error) if self.conic else mesh_error
+        mesh_error, proved = model.mesh_error(outcome.levels.logit if outcome.levels else outcome.labels, risk)
         figures.update(lower_bound=min(bound, risk), mesh_error=float(mesh_error))
-        attack = outcome.bound.attack if self.conic else outcome.bound.attack and model.real(outcome.bound.attack)
-        solution = Solution(
+        attack = outcome.bound.attack and model.real(outcome.bound.attack)
+        return Solution(
             **figures,
             **self.reported,
+            method=outcome.method or self.method,
             proof=outcome.bound.proof,
             mesh_error_proved=bool(proved),
             layout=outcome.sites,
@@ -153,7 +137,6 @@ class Setup(Settings):
             notes=model.notes,
             seconds=time.perf_counter() - started,
         )
-        return solution, model
 
     def _figures(self, outcome: Outcome) -> dict[str, Any]:
         """Return the fields of the solution that depend on the loss."""

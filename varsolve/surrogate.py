@@ -28,6 +28,14 @@ class Levels:
     attacked: np.ndarray  # (2, n) the same for the certified attack
     proof: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # `Model.proof`, if there is one
 
+    def risk(self, loss: Loss) -> float:
+        """Return the risk of f."""
+        return float(loss.cost(self.exposure, self.f).sum())
+
+    def mesh_error(self, loss: Loss) -> float:
+        """Return how far that lies above the `proof`'s bound on the continuum optimum."""
+        return max(self.risk(loss) - float(loss.least(*self.proof).sum()), 0.0)
+
 
 def risk(loss: Loss, logit: np.ndarray, exposed: np.ndarray) -> float:
     """Return the risk of f = α_φ(η̂), given the `exposure` of η̂."""

@@ -66,7 +66,7 @@ class FullAttack:
         """Return the completion of a checked attack on the sites `layout` of a problem."""
         space, n_sites, flows = problem.space, attack.arrived.shape[1], []
         for rows, (ramp, listed) in zip(attack.form, attack.plans, strict=True):
-            point = rows.site if space is None else np.flatnonzero(space.mass[rows.label] / checks.total(space.mass))
+            point = rows.site if space is None else space.mass[rows.label].nonzero()[0]
             flows.append(BlockAttack.of(rows, ramp, listed, point, n_sites))
         n_points = n_sites if space is None else len(space.site)
         return cls(flows, n_points, n_sites, layout, problem.ball, problem.classes, problem.origin)

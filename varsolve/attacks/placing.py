@@ -7,6 +7,7 @@ have the same law there, or a classifier could tell them apart within it and bea
 import numpy as np
 
 from varsolve import geometry
+from varsolve.blocks import slices
 from varsolve.geometry import Ball
 from varsolve.sites import Grid, Sites
 
@@ -22,8 +23,8 @@ def in_sites(
     targets, missing = low.copy(), np.flatnonzero((low < high).any(axis=1))
     for others, tries in [(rivals, tries) for tries in _TRIES[:-1]] + [(sources, tries) for tries in _TRIES]:
         found, step = np.zeros(len(site), bool), 1 + _BATCH // (tries * layout.dimension)
-        for first in range(0, len(missing), step):
-            k = missing[first : first + step].repeat(tries)
+        for part in slices(len(missing), step):
+            k = missing[part].repeat(tries)
             centres = np.stack([sources[k], others[k]])
             X = _proposals(low[k], high[k], centres, ball, rng)
             hit = np.flatnonzero((geometry.length(X - centres, ball.norm) < ball.eps).all(axis=0))

@@ -19,7 +19,6 @@ from varsolve.text import printable
 
 # Each registers its commands, and imports the library only to run one.
 _MODULES = ("solve", "sweep", "score", "predict", "figures", "net")
-_START_UP = 2  # seconds
 
 
 class _Parser(argparse.ArgumentParser):
@@ -74,12 +73,9 @@ def _fail(message: object, status: int) -> int:
 
 
 def _spare_the_collector() -> None:
-    """Seek no cycles of garbage while the libraries load, nor at exit. That would take a quarter of a short job."""
-    gc.disable()
+    """Seek cycles of garbage seldom, and not at exit. While libraries load, that takes a quarter of a short job."""
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    timer = threading.Timer(_START_UP, gc.enable)
-    timer.daemon = True
-    timer.start()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -103,7 +103,7 @@ class Cloud:
 
     def problem(self, pairs: np.ndarray, sites: Voronoi) -> Discrete:
         """Return the problem whose sites are the atoms, then the midpoints of these pairs of nodes, shape (2, m)."""
-        n, mass = len(self.atoms.points), self.weight / checks.total(self.weight)
+        n, mass = len(self.atoms.points), checks.normalised(self.weight)
         classes = zip(self._halves(mass), self._halves(self.atom), [pairs[0], pairs[1] - self.split], strict=True)
         rows = tuple(Reaching.of(label, w, atom, row, n) for label, (w, atom, row) in enumerate(classes) if len(w))
         return Discrete(rows, n + pairs.shape[1], sites)

@@ -19,7 +19,7 @@ def discretize(problem: Problem, request: Request) -> Model:
     if (space := problem.space) is not None:
         if request.uniform:
             raise InputError("mesh and cells_per_eps have no effect on a finite space")
-        rows = SparseRows.by_class(space.K, space.site, space.mass / checks.total(space.mass))
+        rows = SparseRows.by_class(space.K, space.site, checks.normalised(space.mass))
         return Model(Discrete(rows, space.K.shape[1], Numbered(space.K.shape[1])))
     assert problem.ball is not None
     if problem.densities is not None:

@@ -21,7 +21,7 @@ class Balls:
     """Atoms at `points`, with a `mass` of 1 in all. Their sites are in the order of `sites.balls.InBalls`."""
 
     def __init__(self, atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> None:
-        self.points, self.mass = atoms.points, atoms.mass / checks.total(atoms.mass)
+        self.points, self.mass = atoms.points, checks.normalised(atoms.mass)
         self.atoms, self.ball, self.kernel, self.request = atoms, ball, kernel, request
         self.n, self.d = self.points.shape
         self.first = self.n + 2

@@ -76,9 +76,7 @@ def on_conflicts(atoms: Atoms, ball: Ball, request: Request, cloud: Cloud | None
     """Return the problem whose sites are the atoms, then the midpoints of conflicts. A sweep passes a `cloud`."""
     X, n = atoms.points, len(atoms.points)
     if ball.eps == 0:
-        rows = SparseRows.by_class(
-            sparse.eye_array(n, format="csr"), np.arange(n), atoms.mass / checks.total(atoms.mass)
-        )
+        rows = SparseRows.by_class(sparse.eye_array(n, format="csr"), np.arange(n), checks.normalised(atoms.mass))
         return Model(Discrete(rows, n, Voronoi(X, np.zeros((2, 0), np.intp), np.arange(n), ball.norm)))
     ball = request.seen(ball)
     cloud = cloud or Cloud.measured(atoms, [ball], request.limits, request.pair_weight)

@@ -57,7 +57,7 @@ def on_nodes(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> tupl
     """Return the problem whose sites are the atoms and then the nodes of each ball, and the points of those sites."""
     if request.mesh is not None:
         raise InputError("mesh has no effect on a function at atoms; cells_per_eps sets the nodes in each ball")
-    X, (n, d), mass = atoms.points, atoms.points.shape, atoms.mass / checks.total(atoms.mass)
+    X, (n, d), mass = atoms.points, atoms.points.shape, checks.normalised(atoms.mass)
     if d not in _STEPS:
         raise LimitError(f"the quadrature of a ball works in at most 3 dimensions, not {d}")
     count = float(np.clip(_TOTAL // n, _FEWEST, _MOST))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from varsolve import checks, geometry
+from varsolve.blocks import slices
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
 from varsolve.limits import Limits
@@ -51,7 +52,7 @@ class Shares:
             return sparse.csr_array((np.ones(len(points)), grid.locate(points), np.arange(len(points) + 1)), shape)
         offsets = geometry.lattice_points([np.arange(-r - 1, r + 2) for r in self._reach(eps)])
         blocks = []
-        for X in np.array_split(points, min(len(points), 1 + len(points) * len(offsets) // _BLOCK)):
+        for X in (points[part] for part in slices(len(points), _BLOCK / len(offsets))):
             cells = np.transpose(np.unravel_index(grid.cell(X), grid.shape))[:, None] + offsets
             mass = self._masses(cells - ((X - grid.corner) / grid.step)[:, None], np.full((1, 1, 1), eps))
             share, (row, k) = np.array([normalised(one) for one in mass]), mass.nonzero()
@@ -87,7 +88,7 @@ class Shares:
         point = eps < 1e-12 * step.min()
         scale = step / np.where(point, step, eps)
         lo, hi = corner * scale, (corner + 1) * scale
-        near = geometry.length(np.maximum(np.maximum(lo, -hi), 0), self.norm)
+        near = geometry.box_distance(lo, hi, self.norm)
         met = geometry.within(near, 1, self.slack, self.closed) & ~point[..., 0]
         mass = (point[..., 0] & ((lo <= 0) & (hi > 0)).all(axis=-1)).astype(float)
         least = 1e-200 * self.kernel.fills_ball  # the support comes from geometry, not from rounded volumes

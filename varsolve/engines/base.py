@@ -113,6 +113,16 @@ class Method(ABC):
     default_arcs: ClassVar[float] = np.inf  # a mesh that the solver chooses stays below this
     arc_weight: ClassVar[float] = 0  # the memory that it always needs for an arc, in units of a stored cut's
 
+    @property
+    def takes_any_psi(self) -> bool:
+        """Whether `nonconcave` has a route for it."""
+        return False
+
+    @property
+    def all_pairs(self) -> bool:
+        """Whether it needs a site for each conflict of a cloud, and so is not replaced by the cloud's own flows."""
+        return True
+
     @abstractmethod
     def __call__(self, task: Task) -> Answer:
         """Return a minimiser and an attack."""

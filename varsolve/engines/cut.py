@@ -32,6 +32,10 @@ class Cut(Method):
     stored: bool = False
     name = "cut"
 
+    @property
+    def all_pairs(self) -> bool:
+        return self.stored
+
     def __call__(self, task: Task) -> Answer:
         exact = None if self.stored or task.arcs <= _TINY_MESH else stencil_cut(task)
         if exact and exact.filled <= _FEW_FILLED + _FILLED_PER_ROW * sum(len(rows.mass) for rows in task.form):

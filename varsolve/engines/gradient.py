@@ -29,6 +29,7 @@ class Gradient(Method):
     start: Any = None
     steps: int = 60
     name = "gradient"
+    takes_any_psi = True
 
     def __call__(self, task: Task) -> Answer:
         steps = checks.count(self.steps, "steps")

@@ -72,6 +72,10 @@ class Cvxpy(Method):
     default_arcs = 60_000
     arc_weight = 20
 
+    @property
+    def takes_any_psi(self) -> bool:
+        return self.backend == "HIGHS"
+
     def __call__(self, task: Task) -> Answer:
         import cvxpy as cp
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from varsolve.blocks import slices
 from varsolve.errors import InputError
 from varsolve.hypotheses import logits
 from varsolve.hypotheses.base import Classifier, Scorer
@@ -50,7 +51,7 @@ class Network(Classifier):
         return logits.logit(self._output(X), self._ending)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        blocks = (_array(self._logits(X[first : first + _BLOCK])) for first in range(0, len(X), _BLOCK))
+        blocks = (_array(self._logits(X[part])) for part in slices(len(X), _BLOCK))
         with torch.no_grad():
             return np.concatenate([np.zeros(0), *blocks])
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from varsolve import checks
+from varsolve.archives import read_npz
 from varsolve.errors import InputError, concerning
-from varsolve.files import read_npz
 from varsolve.origin import Origin
 from varsolve.problem import Problem
 

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from varsolve.archives import read_sealed, write_sealed
 from varsolve.attacks import FullAttack
+from varsolve.blocks import slices
 from varsolve.errors import InputError
-from varsolve.files import read_sealed, replacing, write_sealed
+from varsolve.files import replacing
 from varsolve.geometry import Ball
 from varsolve.hypotheses import Classifier, as_hypothesis
 from varsolve.origin import Origin
@@ -47,7 +49,7 @@ def _as_pixels(atoms: np.ndarray) -> dict[str, Any]:
     """Return the arrays that hold these atoms in an eighth of the room, if they are bytes or bytes over 255."""
     for divisor in 1, 255:
         pixels, step = np.empty(atoms.shape, np.uint8), 1 + 100_000 // atoms.shape[1]
-        for block in (slice(1), *(slice(first, first + step) for first in range(1, len(atoms), step))):
+        for block in (slice(1), *slices(len(atoms), step)):
             pixels[block] = np.rint(atoms[block] * divisor).clip(0, 255)
             if not np.array_equal(pixels[block] / divisor, atoms[block]):
                 break

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from varsolve import geometry
-from varsolve.blocks import CACHE, slices
+from varsolve.blocks import CACHE, cores, slices
 from varsolve.neighbours.base import SMALL, Points, distance_rows, paired, sample, suits_tree
 from varsolve.neighbours.products import MAX_DIMENSION, Rounded, centre_of, rows_per_product
 
@@ -23,7 +23,7 @@ def nearest(A: Points, B: Points, k: int, norm: float) -> np.ndarray:
         return np.zeros((0, k), np.intp)
     if len(A) * len(B) * A.shape[1] > SMALL:
         if suits_tree(B):
-            tree, workers = KDTree(B[:], balanced_tree=False), -1 if len(A) > _WORTH_THREADS else 1
+            tree, workers = KDTree(B[:], balanced_tree=False), cores() if len(A) > _WORTH_THREADS else 1
             return tree.query(A[:], np.arange(1, k + 1), p=norm, workers=workers)[1]
         if norm == 2 and A.shape[1] <= MAX_DIMENSION:
             return _by_products(A, B, k)

@@ -114,7 +114,8 @@ def by_products(A: Points, B: Points, radii: np.ndarray) -> Blocks:
             found.append(Block(count, j.astype(np.int32), *ends))
         return found
 
-    for found in threaded(blocks, slices(len(A), rows_per_product(B))):
+    step = rows_per_product(B)
+    for found in (threaded if step * len(B) <= 2 * BLOCK else map)(blocks, slices(len(A), step)):  # else BLAS's threads
         yield from found
 
 

@@ -55,7 +55,7 @@ def draw_scale(ax: Axes, solution: Solution, width: float = 0.022) -> None:
     bar, eta = ax.inset_axes((1 + width, 0, width, 1), label="η̂"), np.linspace(0, 1, 5)
     ax.figure.colorbar(ScalarMappable(Normalize(0, 1), ETA), cax=bar)
     names = [f"η̂ = {value:g}" for value in eta]
-    if solution.loss in NAMED and not solution.conic:
+    if solution.loss in NAMED and not solution.max_differs:
         f = NAMED[solution.loss]().minimiser(log_odds(1 - eta, eta))
         scores = (f"{value:+.2g}".replace("inf", "∞").replace("-", "−") if value else "0" for value in f)
         names = [f"{name}\nf = {score}" for name, score in zip(names, scores, strict=True)]

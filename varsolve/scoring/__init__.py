@@ -101,7 +101,7 @@ def _of_solution(given: Any, optimum: Solution, model: Model, meter: Meter) -> R
         return None
     f, loss = given.labels - 0.5, meter.request.loss
     if loss and given.levels:
-        f = given.levels.f if given.conic else loss.minimiser(given.levels.logit)
+        f = given.levels.f if given.max_differs else loss.minimiser(given.levels.logit)
     return meter.on_own_sites(model, f)
 
 

@@ -83,7 +83,7 @@ def _solution(solution: Solution, inputs: Inputs) -> Subject:
     subject, logit = Subject("the solution", labels), solution.logit
     if isinstance(solution.layout, Voronoi) and inputs.keeps(solution.origin):
         subject = replace(subject, gradient=_across_bisectors(solution, solution.layout, sign))
-    if logit is None or solution.conic:
+    if logit is None or solution.max_differs:
         return subject if logit is None else replace(subject, scores=scores)
     return replace(subject, scores=lambda X: sign * logit[solution.layout.locate(own(X))], log_odds=True)
 

@@ -64,7 +64,7 @@ class Meter:
             row = np.cumsum(atoms.mass > 0).reshape(2, -1)[side, point] - 1
             hints = row, optimum.attack.place(point, site, np.random.default_rng(0), side)[1]
         *costs, how = cloud.costs(subject, landmarks, hints, self.effort)
-        mass = atoms.mass.take(node) / checks.total(atoms.mass)
+        mass = checks.normalised(atoms.mass).take(node)
         cost, own = (np.bincount(node, mass * values, atoms.mass.size).reshape(2, -1) for values in costs)
         return self._risk(cost, own, how)
 
@@ -80,7 +80,7 @@ class Meter:
             rows, n = (atoms.index >= 0).nonzero()[0], len(atoms.points)
             (w0, w1), atom = atoms.row_mass.take(rows, axis=1), atoms.index.take(rows)
             weights, place = w0 + w1, atom + n * (w1 > w0)
-            losses = cost[:, :n].take(place) / (atoms.mass.take(place) / checks.total(atoms.mass))
+            losses = cost[:, :n].take(place) / checks.normalised(atoms.mass).take(place)
             rows = origin.rows if origin and len(origin.rows) == len(rows) else rows
         lost = self.criterion.loses(losses).nonzero()[0]
         lost = rows.take(lost.take(np.argsort(-losses.take(lost).round(12), kind="stable")))

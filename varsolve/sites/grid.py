@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from varsolve import geometry
+from varsolve.blocks import slices
 from varsolve.sites.base import Sites, find
 
 _BLOCK = 2**13  # points that stay in the cache
@@ -32,7 +33,7 @@ class Grid(Sites):
     def cell(self, X: np.ndarray) -> np.ndarray:
         """Return the cell of each point."""
         if len(X) > _BLOCK:
-            return np.concatenate([self.cell(X[k : k + _BLOCK]) for k in range(0, len(X), _BLOCK)])
+            return np.concatenate([self.cell(X[part]) for part in slices(len(X), _BLOCK)])
         cell = np.zeros(len(X), np.intp)
         for x, low, h, n in zip(X.T, self.corner.tolist(), self.step.tolist(), self.shape.tolist(), strict=True):
             cell = cell * n + ((x - low) / h).clip(0, n - 1).astype(np.intp)

@@ -51,7 +51,7 @@ class SweepPoint:
         """1 − the risk of `predict` under the 0-1 loss; None where the objective "max" has no η̂."""
         if self.solution.levels is None:
             return 1 - self.risk
-        return None if self.solution.conic else 1 - self.solution.with_loss("zero-one").risk
+        return None if self.solution.max_differs else 1 - self.solution.with_loss("zero-one").risk
 
     @property
     def mesh_limit_differs(self) -> bool:

@@ -10,9 +10,10 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from varsolve.archives import read_npz
 from varsolve.discretize import discretize
 from varsolve.errors import InputError
-from varsolve.files import read_npz, replacing
+from varsolve.files import replacing
 from varsolve.hypotheses.base import Classifier
 from varsolve.io.solutions import load_solution
 from varsolve.solver import Setup

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from varsolve import checks
+from varsolve.archives import read_npz
 from varsolve.errors import InputError, LimitError
-from varsolve.files import read_npz
 from varsolve.limits import Limits
 from varsolve.training.standard import STANDARD, Arrays
 
