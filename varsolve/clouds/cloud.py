@@ -74,9 +74,9 @@ class Cloud:
         return least, greatest_distance(zeros, ones, self.norm)
 
     def notes(self, conflicts: Graph) -> tuple[str, ...]:
-        """Return a warning if there are pairs, but none or all of them conflict."""
+        """Return a warning if there are pairs, but none of them conflict, or several that all do."""
         count = conflicts.rows * conflicts.columns
-        if not count or 0 < len(conflicts) < count:
+        if not count or 0 < len(conflicts) < max(count, 2):
             return ()
         least, greatest = self.distances
         return (
