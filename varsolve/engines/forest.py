@@ -25,7 +25,7 @@ PARENT, CHILD, NEXT, ARC, _PREVIOUS, _VISIT, _SCANNED = range(7)  # a node's lin
 UP, DOWN = range(2)
 MERGERS, _PUSHES = range(2)
 _FRONT, _BACK, _COUNT = range(3)  # for each label: its queue of roots with excess, and its number of nodes
-_LONG_WAY = 40  # after this many pushes for each node, the highest label goes first
+_SHORT_WAY, _LONG_WAY = 10, 20  # rising ends once pushes beyond the first for a merger add up to the second for a node
 _WORK_PER_CALL = 50_000_000  # so that Ctrl-C waits a fraction of a second at most
 
 
@@ -67,7 +67,7 @@ class Forest(NamedTuple):
     links: Array
     room: Array
     queues: Array
-    counts: Array  # of MERGERS and pushes
+    counts: Array  # of MERGERS, and of pushes beyond a short way
     rising: bool
 
 
@@ -151,7 +151,7 @@ def _find(graph: Any, f: Forest, root: int) -> tuple[int, int, int]:
 def _merge(graph: Any, f: Forest, v: int, arc: int) -> None:
     """Hang v onto the head of its arc, and turn the path from v to its root around."""
     parent, up, down = take(graph, v, arc)
-    f.counts[MERGERS] += 1
+    f.counts[MERGERS], f.counts[_PUSHES] = f.counts[MERGERS] + 1, max(f.counts[_PUSHES] - _SHORT_WAY, 0)
     while v != NONE:
         old, turned = f.links[v, PARENT], (f.room[v, DOWN], f.room[v, UP], reverse(graph, f.links[v, ARC]))
         _hang(f.links, v, parent)

@@ -26,13 +26,13 @@ _SHORT_ROUND, _LONG_ROUND = 12, 384  # sweeps between two looks at the gap
 _NARROW, _WIDE, _WIDE_EVERY = 1.5, 0.75, 4  # a focus ends this many widths before the margin is ½
 _COARSE_SWEEPS = 300
 _COARSEST_RADIUS = 4
-_COARSE_GAP = 1e-3  # over radius², what a coarse mesh is off by anyway
+_COARSE_GAP = 5e-3  # over radius², what a coarse mesh is off by anyway
 _UNDECIDED = 1.5  # while all goes well, only sites with a potential below this are tried with the other label
 _ROUGH_START, _BLUNT = 2e-3, 1.1  # so much unsettled excess clears sooner if the margin's width goes back to this
 _SLOW = 0.6  # a longer round that leaves this share of the gap calls for a sharper ramp
-_PATCH_BELOW = 3e-4  # at a larger gap the boundary is not yet in place
+_PATCH_BELOW = 3e-3  # at a larger gap the boundary is not yet in place
 _LEAST_PATCH, _PATCH_GROWTH = 0.1, 3  # as a share of the nodes, and of the last patch
-_SWEEPS_PER_PATCH = 24  # that take as long as a patch on all nodes
+_SWEEPS_PER_PATCH = 16  # that take as long as a patch on all nodes
 _SINGLE_PRECISION = 5e-7  # a smaller gap needs a patch's excess in float64
 
 
