@@ -16,6 +16,7 @@ from varsolve import loops
 from varsolve.loops import STRIP
 from varsolve.rows import NEAR_RAMP, Arcs, Rows, SparseRows, capacity
 
+THREADS: int = numba.config.NUMBA_NUM_THREADS
 _FEW_ARCS = 50_000  # which are sooner listed than planned for
 _ARCS_PER_THREAD = 1_500_000  # less work than this is done before a thread has woken
 _ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at most
@@ -24,12 +25,12 @@ _ARCS_PER_CALL = 1_000_000_000  # so that Ctrl-C waits a fraction of a second at
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """Return this process's threads. numba's own would kill a child that is forked after a solve."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "varsolve")
+    return ThreadPoolExecutor(THREADS, "varsolve")
 
 
 def _on_all_cores(loop: Callable[..., None], by_strip: Sequence[np.ndarray], arcs: int, *shared: np.ndarray) -> None:
     """Call loop(*by_strip, *shared) in pieces, which visit this many arcs together."""
-    threads = max(1, min(numba.config.NUMBA_NUM_THREADS, arcs // _ARCS_PER_THREAD))
+    threads = max(1, min(THREADS, arcs // _ARCS_PER_THREAD))
     count = len(by_strip[0])
     step = max(1, -(-count // (threads * (1 + arcs // (threads * _ARCS_PER_CALL)))))
     for first in range(0, count, step * threads):
@@ -84,8 +85,9 @@ class StencilRows(Rows):
     @cached_property
     def offsets(self) -> np.ndarray:
         """The stencil's non-zero entries as steps in the flattened mesh, in increasing order."""
-        strides = np.array([math.prod(self.shape[k + 1 :]) for k in range(len(self.shape))])
-        return (np.argwhere(self.stencil) - np.array(self.stencil.shape) // 2) @ strides
+        strides = [math.prod(self.shape[k + 1 :]) for k in range(len(self.shape))]
+        axes = zip(self.stencil.nonzero(), self.stencil.shape, strides, strict=True)
+        return reduce(np.add, ((k - side // 2) * stride for k, side, stride in axes))
 
     @cached_property
     def weights(self) -> np.ndarray:

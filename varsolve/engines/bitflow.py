@@ -66,12 +66,10 @@ class BitFlow:
         self.routed = (before - np.maximum(excess, 0).sum()) / unit
 
     @staticmethod
-    def most_nodes(form: Sequence[StencilRows], memory: float, empty: bool) -> float:
-        """Return how many nodes may be active within these bytes, if the arcs start `empty` or not."""
-        layers, strips = len(form) + 1, sum(len(rows.strips) for rows in form)
-        spare = memory - _BYTES_PER_NODE * layers * len(form[0].mass) - 2 * strips * STRIP * _BYTES_PER_ENTRY
-        endless = empty and all(rows.unbounded for rows in form)
-        return math.copysign(math.inf, spare) if endless else spare / (8 * strips / layers)
+    def memory(form: Sequence[StencilRows]) -> tuple[float, float]:
+        """Return the bytes that are always needed, and those for each active node if arcs can fill."""
+        layers, strips = len(form) + 1, 2 * sum(len(rows.strips) for rows in form)
+        return _BYTES_PER_NODE * layers * len(form[0].mass) + _BYTES_PER_ENTRY * STRIP * strips, 4 * strips / layers
 
     def _graph(self, nodes: Array, unit: float, potential: Array | None) -> _Graph:
         form, width = self.form, self.width

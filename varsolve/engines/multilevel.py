@@ -23,6 +23,7 @@ from varsolve.rounding import best_superlevel_set
 log = logging.getLogger(__name__)
 
 _SHORT_ROUND, _LONG_ROUND = 12, 384  # sweeps between two looks at the gap
+_FIRST_ROUND, _WELL_STARTED = 5, 20  # from this radius on, so few sweeps prepare the finest mesh for a patch
 _NARROW, _WIDE, _WIDE_EVERY = 1.5, 0.75, 4  # a focus ends this many widths before the margin is ½
 _COARSE_SWEEPS = 300
 _COARSEST_RADIUS = 4
@@ -75,7 +76,7 @@ class _Mesh:
 
         Nodes with a large margin can wait: most of the time, and all of it while short rounds do well.
         """
-        wide = flows = self._focus(_WIDE) if count == _SHORT_ROUND else self.flows
+        wide = flows = self._focus(_WIDE) if count <= _SHORT_ROUND else self.flows
         for left in range(count, 0, -1):
             if (count - left) % _WIDE_EVERY == 0 or left == 1:
                 flows = wide
@@ -115,7 +116,7 @@ class _Mesh:
         if (least := min(max(_LEAST_PATCH, _PATCH_GROWTH * self.last_patch), 1)) > self.credit:
             return
         patcher = Patcher(task, self.flows, None if self.misled or target < _SINGLE_PRECISION else excess)
-        if patched := patcher.smallest(target, self.labels, blur, least, self.credit):
+        if patched := patcher.smallest(target / 2, self.labels, blur, least, self.credit):
             self.consider(patched.labels.astype(float))
             self.offer(patched.plans, patched.bound)
             self.credit, self.last_patch = self.credit - patched.share, patched.share
@@ -131,7 +132,7 @@ class _Mesh:
         done = 0
         while done < sweeps:
             log.info("%s sites: %d sweeps, gap %.1e", f"{len(self.labels):,}", done, min(self.gap, 1))
-            self.sweep(count)
+            self.sweep(_FIRST_ROUND if task and not done and pyramid.radius(task.form) >= _WELL_STARTED else count)
             done += count
             previous, (gap, unsettled, excess) = gap, self.measure(all_levels=count > _SHORT_ROUND)
             log.debug("width %.2f: gap %.1e, of which %.1e is unsettled", self.margin.width, gap, unsettled)

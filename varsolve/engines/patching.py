@@ -12,11 +12,13 @@ import numpy as np
 from varsolve.certificate import Arcs, Moves, Plan, RampPlan
 from varsolve.engines.base import Answer, Task
 from varsolve.engines.bitflow import BitFlow
+from varsolve.engines.forest import MERGERS
 from varsolve.engines.smoothing import NEGLIGIBLE, Smoothed
 from varsolve.rows import Rows
 from varsolve.stencil import StencilRows
 
 _BYTES_PER_FILLED = 80  # while the plan is listed and checked
+_LARGEST_PATCH = 3e8  # in bytes of bits
 _SITES_BEYOND = 1.0  # a row trades with the sites whose levels are within about this of its potential
 
 
@@ -45,8 +47,9 @@ class StencilCut:
     def __init__(self, task: Task) -> None:
         self.task, self.form = task, [rows for rows in task.form if isinstance(rows, StencilRows)]
         self.filled = sum(rows.arcs / max(rows.totals, 1) for rows in self.form)
-        room, nodes = task.limits.room - _BYTES_PER_FILLED * self.filled, (len(self.form) + 1) * task.problem.n_sites
-        self.fits = BitFlow.most_nodes(self.form, room, empty=True) >= nodes
+        (fixed, each), nodes = BitFlow.memory(self.form), (len(self.form) + 1) * task.problem.n_sites
+        bits = 0 if all(rows.unbounded for rows in self.form) else each * nodes
+        self.fits = task.limits.fits(size=fixed + bits + _BYTES_PER_FILLED * self.filled)
 
     def network(self, pull: np.ndarray | float = 0) -> BitFlow:
         """Return the maximum flow, if each site also pays `pull` more for class 0 than for class 1."""
@@ -91,7 +94,9 @@ class Patcher:
         order = self.node.ravel()[np.argsort(distance[self.node].ravel())]
         self.distance = distance[order]
         self.order = order[: self.distance.searchsorted(np.inf)]
-        self.most = min(len(self.order), BitFlow.most_nodes(self.form, task.limits.room, empty=False))
+        fixed, each = BitFlow.memory(self.form)
+        self.room = (task.limits.room - fixed) / 2  # for the bits, and as much for the arcs that change
+        self.most = min(len(self.order), min(self.room, _LARGEST_PATCH) / each)
 
     def within(self, potential: float) -> Patch | None:
         """Return the patch on the nodes within this of 0."""
@@ -116,6 +121,8 @@ class Patcher:
         active[self.order[: int(count)]] = True
         potential = np.array([self.potential[node[0]], *(bases[k].offset * x.sign for k, x in self.blocks.items())])
         network = BitFlow(self.form, self.excess[node], active[node], potential)
+        if _BYTES_PER_FILLED * network.forest.counts[MERGERS] > self.room:
+            return None
         plans: list[Plan] = list(bases)
         for k, arcs in zip(self.blocks, network.changed(), strict=True):
             plans[k] = PatchedPlan(bases[k], *arcs)
