@@ -133,7 +133,10 @@ def test_second_cuts_without_all_arcs_find_or_bracket_the_distance(name, atoms, 
     assert (high - low).max() <= 0.02 * atoms
 
 
-def test_points_share_their_mesh_and_agree_with_separate_solves():
+@pytest.mark.parametrize("threads", [1, 3])
+def test_points_share_their_mesh_and_agree_with_separate_solves(threads, monkeypatch):
+    monkeypatch.setattr("varsolve.stencil.THREADS", threads)
+    monkeypatch.setattr("varsolve.sweeps.chain._BYTES_PER_THREAD", 1)
     problem, ps = bumps(80, 0.2), [0.02, 0.03, 0.05, 0.08]
     result = vs.sweep(problem, p=ps)
     assert result.column("risk") == pytest.approx([vs.solve(problem, p=p).risk for p in ps], abs=1e-6)
@@ -182,15 +185,15 @@ def test_a_dask_cluster_shares_the_work(tmp_path):
 @pytest.fixture
 def solved(monkeypatch):
     """The values of p that have been solved. The first attempt at 0.7 is interrupted."""
-    done, advance, interrupts = [], chain.OneRadius.advance, [KeyboardInterrupt()]
+    done, finish, interrupts = [], chain.OneRadius._beside_limits, [KeyboardInterrupt()]
 
-    def watched(self):
-        if self.setups[0].p == 0.7 and interrupts:
+    def watched(self, setup, *solved):
+        if setup.p == 0.7 and interrupts:
             raise interrupts.pop()
-        done.append(self.setups[0].p)
-        return advance(self)
+        done.append(setup.p)
+        return finish(self, setup, *solved)
 
-    monkeypatch.setattr(chain.OneRadius, "advance", watched)
+    monkeypatch.setattr(chain.OneRadius, "_beside_limits", watched)
     return done
 
 

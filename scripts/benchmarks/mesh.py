@@ -69,8 +69,8 @@ def explicit_graph(case: Case, unit: int, dtype: type) -> tuple[np.ndarray, np.n
 
 def _load(**settings: Any) -> None:
     """Load the compiled loops of both routes of `cut`."""
-    vs.solve(Case(n=96).problem(), **settings)
-    vs.solve(Case(n=48).problem(), method=vs.Cut(stored=True))
+    for n in 48, 128:
+        vs.solve(Case(n=n).problem(), **settings)
 
 
 def ours(case: Case, options: dict[str, Any] | None = None) -> Work:
@@ -101,12 +101,12 @@ def our_sweep(case: Case, ps: np.ndarray) -> Work:
     _load()
     problem = case.problem()
 
-    def run() -> tuple[float, float, float, float]:
+    def run() -> tuple[float, float, float]:
         apart, started = [vs.solve(problem, p=p) for p in ps], time.perf_counter()
         result, whole = vs.sweep(problem, p=ps), time.perf_counter() - started
         differ = abs(result.column("risk") - [solution.risk for solution in apart]).max()
         differ = differ if result.column("gap").max() <= 1e-6 else math.nan
-        return sum(solution.seconds for solution in apart), result.column("seconds").sum(), whole, differ
+        return sum(solution.seconds for solution in apart), whole, differ
 
     return run
 
@@ -197,12 +197,12 @@ def eta() -> None:
 
 def sweep() -> None:
     """20 values of p as separate solves, which find no limits or distances, and as a sweep, which does."""
-    heading("mixture", "p", "20 solves", "the sweep's points", "the whole sweep", "risks differ by")
+    heading("mixture", "p", "20 solves", "the sweep", "risks differ by")
     for k, (low, high) in itertools.product(range(sized(2, 1)), [(0.001, 10), (0.01, 1)]):
-        solves, *swept, differ = measure(our_sweep, Case(offset=k), np.geomspace(low, high, 20)).value
-        shares = (f"{seconds:.1f} s, {times(seconds / solves)}" for seconds in swept)
+        solves, swept, differ = measure(our_sweep, Case(offset=k), np.geomspace(low, high, 20)).value
+        share = f"{swept:.1f} s, {times(swept / solves)}"
         last = "not certified" if math.isnan(differ) else f"{differ:.0e}"
-        row(OPTIONS.seed + k, f"{low:g}:{high:g}:20:log", f"{solves:.1f} s", *shares, last)
+        row(OPTIONS.seed + k, f"{low:g}:{high:g}:20:log", f"{solves:.1f} s", share, last)
 
 
 def huge() -> None:

@@ -2,6 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -15,11 +17,15 @@ from varsolve.engines.cut import Cut
 from varsolve.minimise import minimise
 from varsolve.objective import Objective
 from varsolve.psi import EssSup
+from varsolve.rows import SparseRows
 from varsolve.sites import Grid, Voronoi
 from varsolve.solution import Solution
 from varsolve.solver import Setup, set_up
 from varsolve.sweeps.minimisers import Minimisers
 from varsolve.sweeps.result import SweepPoint
+
+_THREADED_ARCS = 1e6, 3e8  # a smaller mesh mostly holds the GIL, and one point of a larger keeps all cores busy
+_BYTES_PER_THREAD = 4e9
 
 
 @dataclass(eq=False)
@@ -31,6 +37,11 @@ class Chain(ABC):
     @abstractmethod
     def advance(self) -> SweepPoint:
         """Solve the first point, and take it off the chain."""
+
+    def points(self) -> Generator[SweepPoint, None, None]:
+        """Solve all points in this process."""
+        while self.setups:
+            yield self.advance()
 
     def split(self, length: int) -> list["Chain"]:
         """Return chains of at most this many points."""
@@ -82,13 +93,33 @@ class OneRadius(Chain):
 
     def advance(self) -> SweepPoint:
         setup = self.setups.pop(0)
-        shared = self.model and self.model.reused(setup.request)
-        before = self.model and self.model.problem.sites
-        solution, self.model = setup.solve(shared)
+        return self._beside_limits(setup, *setup.solve(self.model and self.model.reused(setup.request)))
+
+    def points(self) -> Generator[SweepPoint, None, None]:
+        """On a mesh, threads solve the other points side by side while the limits are found."""
+        first, rest = self.setups.pop(0), self.setups
+        solution, model = first.solve()
+        if (threads := min(_threads(first, model), len(rest))) < 2:
+            yield self._beside_limits(first, solution, model)
+            yield from super().points()
+            return
+        limits = replace(first.request.limits, memory=first.request.limits.memory / threads)
+        rest = [replace(setup, request=replace(setup.request, limits=limits)) for setup in rest]
+        pool = ThreadPoolExecutor(threads)
+        try:
+            solved = pool.map(lambda setup: setup.solve(model.reused(setup.request)), rest)
+            yield self._beside_limits(first, solution, model)
+            for setup, result in zip(rest, solved, strict=True):
+                yield self._beside_limits(setup, *result)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _beside_limits(self, setup: Setup, solution: Solution, model: Model) -> SweepPoint:
+        before, self.model = self.model and self.model.problem.sites, model
         if self.adversarial is None:
             self.adversarial = solution if _is_limit(solution) else _adversarial(setup).solve()[0]
         adversarial = self.adversarial
-        if shared is None and not _same_sites(before, self.model.problem.sites):
+        if not _same_sites(before, self.model.problem.sites):
             self._find_limit(setup, self.model, adversarial)
         comparable = _same_sites(solution.layout, self.model.problem.sites)  # a hypothesis may be scored on others
         distances = self.minimisers.distances(solution.labels > 0) if self.minimisers and comparable else ()
@@ -112,6 +143,17 @@ class OneRadius(Chain):
             self.mesh_limit, labels = task.risk(values), values > 0
         if self.distances and attack:
             self.minimisers = Minimisers(model.problem, ball, labels, attack, request.limits)
+
+
+def _threads(setup: Setup, model: Model) -> int:
+    """Return how many points to solve at once on this model. Only cuts on stencils can do with a part of the memory."""
+    problem, (least, most) = model.problem, _THREADED_ARCS
+    plain = setup.engine == Cut() and not (setup.hypothesis or setup.request.maximum) and model.reused(setup.request)
+    if not (plain and least <= problem.arcs <= most) or any(isinstance(rows, SparseRows) for rows in problem.rows):
+        return 1
+    from varsolve.stencil import THREADS
+
+    return int(min(THREADS, setup.request.limits.memory / _BYTES_PER_THREAD))
 
 
 def _is_cloud(setup: Setup) -> bool:

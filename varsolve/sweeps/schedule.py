@@ -43,9 +43,7 @@ def run(chains: list[Chain], workers: int | Executor) -> Generator[SweepPoint, N
         yield from _spread(chains, workers, _CLUSTER_CHAIN)
     elif (jobs := min(workers, count)) <= 1:
         while chains:
-            chain = chains.pop(0)
-            while chain.setups:
-                yield chain.advance()
+            yield from chains.pop(0).points()
     else:
         # Forking would copy the locks of running threads.
         pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (_cores() // jobs,))
