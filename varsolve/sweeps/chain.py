@@ -11,11 +11,12 @@ import numpy as np
 
 from varsolve.certificate import Attack
 from varsolve.clouds import Cloud
-from varsolve.discretize import Model, needs_cells
+from varsolve.discretize import Model, discretize, needs_cells
 from varsolve.discretize.conflicts import on_conflicts
 from varsolve.engines.cut import Cut
+from varsolve.limits import Limits
 from varsolve.minimise import minimise
-from varsolve.objective import Objective
+from varsolve.objective import Discrete, Objective
 from varsolve.psi import EssSup
 from varsolve.rows import SparseRows
 from varsolve.sites import Grid, Voronoi
@@ -96,20 +97,19 @@ class OneRadius(Chain):
         return self._beside_limits(setup, *setup.solve(self.model and self.model.reused(setup.request)))
 
     def points(self) -> Generator[SweepPoint, None, None]:
-        """On a mesh, threads solve the other points side by side while the limits are found."""
-        first, rest = self.setups.pop(0), self.setups
-        solution, model = first.solve()
-        if (threads := min(_threads(first, model), len(rest))) < 2:
-            yield self._beside_limits(first, solution, model)
+        """On a mesh, threads solve the points side by side while the limits are found."""
+        first, limits = self.setups[0], self.setups[0].request.limits
+        model = discretize(first.problem, first.request) if _is_plain_mesh(first) else None
+        if model is None or (threads := min(_threads(model.problem, limits), len(self.setups))) < 2:
+            yield self._beside_limits(self.setups.pop(0), *first.solve(model))
             yield from super().points()
             return
-        limits = replace(first.request.limits, memory=first.request.limits.memory / threads)
-        rest = [replace(setup, request=replace(setup.request, limits=limits)) for setup in rest]
+        limits = replace(limits, memory=limits.memory / threads)
+        setups = [replace(setup, request=replace(setup.request, limits=limits)) for setup in self.setups]
         pool = ThreadPoolExecutor(threads)
         try:
-            solved = pool.map(lambda setup: setup.solve(model.reused(setup.request)), rest)
-            yield self._beside_limits(first, solution, model)
-            for setup, result in zip(rest, solved, strict=True):
+            solved = pool.map(lambda setup: setup.solve(model.reused(setup.request)), setups)
+            for setup, result in zip(setups, solved, strict=True):
                 yield self._beside_limits(setup, *result)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -145,15 +145,20 @@ class OneRadius(Chain):
             self.minimisers = Minimisers(model.problem, ball, labels, attack, request.limits)
 
 
-def _threads(setup: Setup, model: Model) -> int:
-    """Return how many points to solve at once on this model. Only cuts on stencils can do with a part of the memory."""
-    problem, (least, most) = model.problem, _THREADED_ARCS
-    plain = setup.engine == Cut() and not (setup.hypothesis or setup.request.maximum) and model.reused(setup.request)
-    if not (plain and least <= problem.arcs <= most) or any(isinstance(rows, SparseRows) for rows in problem.rows):
+def _is_plain_mesh(setup: Setup) -> bool:
+    """Whether the point is one cut, or one η̂, on a mesh that does not depend on p."""
+    plain = setup.engine == Cut() and not (setup.hypothesis or setup.request.maximum)
+    return plain and setup.problem.densities is not None and setup.request.objective.psi.concave
+
+
+def _threads(problem: Discrete, limits: Limits) -> int:
+    """Return how many points to solve at once. Only cuts on stencils can do with a part of the memory."""
+    least, most = _THREADED_ARCS
+    if not least <= problem.arcs <= most or any(isinstance(rows, SparseRows) for rows in problem.rows):
         return 1
     from varsolve.stencil import THREADS
 
-    return int(min(THREADS, setup.request.limits.memory / _BYTES_PER_THREAD))
+    return int(min(THREADS, limits.memory / _BYTES_PER_THREAD))
 
 
 def _is_cloud(setup: Setup) -> bool:
