@@ -147,10 +147,14 @@ def test_arrows_lead_to_where_the_classes_meet(psi: str) -> None:
     assert "optimal attack" in legend(ax)
 
 
-def test_arrows_of_densities_point_at_the_other_class() -> None:
-    zero, one = (ends[:, 2:] - ends[:, :2] for ends in arrows(drawn(vs.load_problem("gaussians"), mesh=60)))
-    assert zero[:, 0].mean() > 0.03 and one[:, 0].mean() < -0.03
-    assert np.linalg.norm(np.r_[zero, one], axis=1).max() < 0.1
+def test_arrows_of_densities_cross_the_boundary_where_that_loses_a_point() -> None:
+    solution = vs.solve(vs.load_problem("gaussians"), mesh=60)
+    for label, ends in enumerate(arrows(solution.plot(Figure().add_subplot()))):
+        move, site = ends[:, 2:] - ends[:, :2], solution.layout.locate(ends[:, :2])
+        # Every optimal attack takes these cells across, whereas mass on the wrong side may go anywhere.
+        forced = (solution.labels[site] == label) & (solution.lost[label, site] == solution.mass[label, site])
+        assert forced.any() and ((1 - 2 * label) * move[forced, 0] > 0.015).all()
+        assert np.linalg.norm(move, axis=1).max() < 0.1
 
 
 def test_a_surrogate_solution_shows_eta_and_infinite_scores() -> None:

@@ -263,3 +263,9 @@ def test_a_small_table_does_not_wait_for_pandas():
 def test_both_parsers_refuse_a_cell_that_only_python_takes_for_a_gap(read):
     with pytest.raises(vs.InputError, match=r"\+nan"):
         read("x,y\n" + "".join(f"{k}.5,{k % 2}\n" for k in range(8)) + "+nan,1\n")
+
+
+def test_a_column_of_few_values_keeps_its_spelling(read):
+    assert read("x,y\n" + "1,TRUE\n2,FALSE\n" * 20).classes == ("FALSE", "TRUE")
+    thousands = "x;z;y\n" + "1.500;1;a\n2.000;2;b\n" * 200 + "1.250.000;0,5;a\n"
+    assert read(thousands).atoms.points[:, 0].tolist() == [1500, 2000, 1_250_000]

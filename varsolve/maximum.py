@@ -39,11 +39,11 @@ class _Found(NamedTuple):
 
 
 def minimise_maximum(problem: Problem, request: Request, engine: Method) -> Outcome:
-    """Return the best scores. Unless the engine is `Cvxpy`, cuts go first, but not around atoms, where they fail."""
+    """Return the best scores. Unless the engine is `Cvxpy`, cuts go first, but not on atoms alone, where they fail."""
     if isinstance(engine, Cvxpy):
         return _outcome(problem, request, engine)[0]
     conic = replace(request, default_arcs=Cvxpy.default_arcs, arc_weight=Cvxpy.arc_weight)
-    if problem.atoms:
+    if problem.atoms and not problem.densities:
         return _outcome(problem, conic, Cvxpy())[0]
     outcome, gap = _outcome(problem, request, engine)
     with suppress(LimitError):  # the cuts' bounds are better than a refusal

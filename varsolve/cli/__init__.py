@@ -86,6 +86,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser().parse_args(argv)
         with _reporting():
             args.run(args)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would flush again at exit
+        return 141
     except (InputError, OSError) as error:
         return _fail(error, 2)
     except LimitError as error:

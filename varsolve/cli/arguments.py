@@ -37,10 +37,6 @@ def names(text: str) -> list[str]:
     return found
 
 
-def _delimiter(text: str) -> str:
-    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
-
-
 def add_source(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `read_problem` reads the distribution from."""
     parser._negative_number_matcher = re.compile(r"-\.?\d")  # so that -1,1 is a value, as it is from Python 3.14 on
@@ -58,7 +54,7 @@ def add_source(parser: argparse.ArgumentParser) -> None:
 
 def add_dialect(add: Callable[..., Any]) -> None:
     """Add the flags for a table that does not show how it is written."""
-    add("--delimiter", type=_delimiter, metavar="CHAR|tab|space", help="between cells (default: detected)")
+    add("--delimiter", metavar="CHAR|tab|space", help="between cells (default: detected)")
     add("--decimal", metavar=".|,", help="the decimal mark (default: what the numbers show)")
 
 

@@ -40,7 +40,7 @@ def columns(
                 header=None,
                 names=range(layout.span),
                 skip_blank_lines=False,
-                dtype={k: "category" if layout.repeats(k) else "object" for k in set(range(layout.width)) - plain},
+                dtype=dict.fromkeys(set(range(layout.width)) - plain, "object"),  # "category" would convert the text
                 keep_default_na=False,
                 na_values={k: PLAIN_GAPS if k in plain else [""] for k in range(layout.span)},
             )

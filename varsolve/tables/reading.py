@@ -17,6 +17,7 @@ from varsolve.tables.layout import HEAD, Layout
 from varsolve.tables.source import DELIMITERS, NO_TABLE, NO_TEXT, UNCLEAR, Row, Source
 from varsolve.tables.table import Column, Table
 
+_SPELT = {"tab": "\t", "\\t": "\t", "space": " "}
 SMALL = 2**18  # the bytes that Python's csv reads in a small part of the time that pandas takes to load
 _PER_BYTE, _PER_ROW, _PER_CELL, _PER_WORD = 2, 100, 28, 60  # the memory from reading a table to merging its points
 
@@ -27,6 +28,7 @@ def read_table(
     """Return the table in a file, without its title and its empty rows. Rows of another width are refused."""
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be '.' or ',', not {checks.shown(decimal)}")
+    delimiter = _SPELT.get(str(delimiter).lower(), delimiter)
     if delimiter is not None and not (isinstance(delimiter, str) and delimiter in [*DELIMITERS, " ", ":"]):
         raise InputError(f"the delimiter must be a tab, a space or one of , ; | :, not {checks.shown(delimiter)}")
     content = read_bytes(path, max_memory, _PER_BYTE)
