@@ -189,3 +189,12 @@ def test_crowded_cells_bracket_the_faces_though_balls_keep_only_their_fronts(mar
     cells = vs.solve(problem, tol=1e-3)
     assert_brackets(cells, faces.risk)
     assert faces.mesh_error == 0 and cells.mesh_error <= 1e-4
+
+
+@pytest.mark.parametrize("shift", [0, 0.3, -(2.0**27)])
+@pytest.mark.parametrize("across", [1.3, 2.7, 3.1])
+def test_cubes_that_only_touch_prove_nothing_under_a_jump_at_zero(shift, across):
+    X = np.array([[1, 1, 0], [1, 3, 0], [3, 3, 1], [3, 5, 0]]) / 8 + [0, shift, 0]
+    problem = vs.Problem.from_points(X, [0, 0, 0, 1], eps=0.125, norm="inf")
+    solution = vs.solve(problem, psi=[(0, 0.5), (1, 1)], cells_per_eps=across)
+    assert solution.mesh_error_proved and solution.risk - solution.mesh_error < 1e-12  # the optimum is 0

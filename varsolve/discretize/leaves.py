@@ -102,6 +102,9 @@ class Leaves:
             mean, least, peak = met.density.T
             smooth = met.full & (self.cutters[self.leaf, 0] < 0) & (2 * least > peak)
             share, fill = share * np.where(smooth, mean, least), np.where(smooth, mean / np.maximum(peak, 1e-300), fill)
+        # Balls that only touch may have fills that sum to more than 1 by rounding, and a jump of Ψ would count that.
+        rounding = self.forest.slack[met.atom] * self.forest.radius / self.forest.side[met.cube]
+        fill = np.where(met.full, fill, fill * (1 - np.minimum(rounding + geometry.ROUNDING, 1e-3)))
         cuts, ends = np.ones((self.count, 2, len(_FILLS) + 1)), []  # the least fill of each size, from either end
         for label, present in enumerate(self.forest.present):
             k = np.flatnonzero(present[met.atom] & (share > 0))
