@@ -133,7 +133,10 @@ def reshaped(array, rng):
     changes = [np.ravel, np.transpose, np.zeros_like, lambda a: a[None], lambda a: a.ravel()[:0], lambda a: a.flat[0]]
     changes += [lambda a, kind=kind: a.astype(kind) for kind in (str, bytes, bool, complex, "f2", "i1", "M8[s]", "V8")]
     changes += [lambda a, k=k: a * k for k in (-1, 1e-320, 1e308, np.nan, np.inf)]
-    with contextlib.suppress(TypeError, ValueError, IndexError), warnings.catch_warnings(action="ignore"):
+    with (
+        contextlib.suppress(TypeError, ValueError, IndexError, OverflowError),
+        warnings.catch_warnings(action="ignore"),
+    ):
         return rng.choice(changes)(array)
     return np.zeros(3)
 

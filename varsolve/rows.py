@@ -189,9 +189,11 @@ class SparseRows(Rows):
         place[order] = np.arange(len(order))
         W.indices, W.data, W.has_sorted_indices = place.take(W.indices), W.data.copy(), False
         W.sort_indices()
-        running = np.zeros(len(W.data) + 1)
-        W.data.cumsum(out=running[1:])
-        return W.indices, W.data, running[:-1] - running[W.indptr[:-1]].repeat(self.counts)
+        running = np.zeros((2, len(W.data) + 1))  # over all rows, and what its rounding has lost
+        W.data.cumsum(out=running[0, 1:])
+        (W.data - (running[0, 1:] - running[0, :-1])).cumsum(out=running[1, 1:])
+        before = running[:, :-1] - running[:, W.indptr[:-1]].repeat(self.counts, axis=1)
+        return W.indices, W.data, before[0] + before[1]
 
     def sent(self, offset: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _flow(self.matrix, offset, level, np.ones_like(level))
