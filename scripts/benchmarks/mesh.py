@@ -69,8 +69,8 @@ def explicit_graph(case: Case, unit: int, dtype: type) -> tuple[np.ndarray, np.n
 
 def _load(**settings: Any) -> None:
     """Load the compiled loops of both routes of `cut`."""
-    for n in 48, 128:
-        vs.solve(Case(n=n).problem(), **settings)
+    for n in 48, 176:
+        vs.solve(Case(n=n, offset=-1).problem(), **settings)
 
 
 def ours(case: Case, options: dict[str, Any] | None = None) -> Work:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from varsolve.blocks import slices
 from varsolve.sites.balls import InBalls
 
 _HALVINGS = 40
@@ -51,8 +52,8 @@ class Faces(InBalls):
         if not len(self.key):
             return np.full(len(X), -1)
         key, (keys, sites) = np.zeros(len(X), np.int64), self._sorted
-        for start in range(0, len(X), _BLOCK):
-            atom, point = self._holders(X[start : start + _BLOCK])
-            np.add.at(key, start + point, self.code[atom])
+        for part in slices(len(X), _BLOCK):
+            atom, point = self._holders(X[part])
+            np.add.at(key[part], point, self.code[atom])
         k = np.minimum(np.searchsorted(keys, key), len(keys) - 1)
         return np.where(keys[k] == key, sites[k], -1)

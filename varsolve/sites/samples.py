@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from varsolve.blocks import slices
 from varsolve.sites.balls import InBalls
 from varsolve.sites.base import find
 from varsolve.votes import Voters
@@ -52,7 +53,7 @@ class Samples(InBalls):
 
     def _contested(self, X: np.ndarray) -> np.ndarray:
         step = max(_BLOCK // self.atoms.size, 64)
-        voted = np.concatenate([np.zeros(0, np.intp), *(self._voted(X[k : k + step]) for k in range(0, len(X), step))])
+        voted = np.concatenate([np.zeros(0, np.intp), *(self._voted(X[part]) for part in slices(len(X), step))])
         sample = find(X, self.samples)
         return np.where(sample >= 0, self.first + sample, voted)
 
