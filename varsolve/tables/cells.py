@@ -26,6 +26,11 @@ def is_gap(text: str) -> bool:
     return text.strip().lower() in GAPS
 
 
+def is_word(text: str) -> bool:
+    """Whether the text begins with a letter, and is no number, truth value or gap."""
+    return text[:1].isalpha() and not (is_number(text) or is_gap(text) or text.strip().lower() in TRUTH)
+
+
 def number(text: str, mark: str) -> float | None:
     """Return the number that the text spells with this decimal mark, if it spells one.
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from varsolve.errors import InputError
-from varsolve.tables.cells import PLAIN_GAPS
+from varsolve.tables.cells import PLAIN_GAPS, is_word
 from varsolve.tables.layout import Layout
 from varsolve.tables.source import NO_TABLE, Row, Source
 
@@ -40,7 +40,7 @@ def columns(
                 header=None,
                 names=range(layout.span),
                 skip_blank_lines=False,
-                dtype=dict.fromkeys(set(range(layout.width)) - plain, "object"),  # "category" would convert the text
+                dtype={k: _kind(layout, k) for k in set(range(layout.width)) - plain},
                 keep_default_na=False,
                 na_values={k: PLAIN_GAPS if k in plain else [""] for k in range(layout.span)},
             )
@@ -52,6 +52,11 @@ def columns(
         kept = ~np.isin(rows, empty)
         frame, rows = frame[kept], rows[kept]
     return [frame[k] for k in range(layout.width)], rows
+
+
+def _kind(layout: Layout, k: int) -> str:
+    """Return how to read a column of text. Categories are faster, but pandas converts them unless one is a word."""
+    return "category" if layout.repeats(k) and any(is_word(row[k]) for row in layout.body) else "object"
 
 
 def _doubtful(source: Source, frame: pd.DataFrame, layout: Layout, rows: np.ndarray) -> Iterable[tuple[int, Row]]:
