@@ -27,9 +27,6 @@ class Moves(NamedTuple):
     ramp: "RampPlan | None"
     listed: Arcs
 
-    def parts(self, rows: Rows) -> "Moves":
-        return self
-
     def deliver(self, rows: Rows, n_sites: int) -> np.ndarray:
         """Return the mass that arrives at each site, once each row that would send more than it has is scaled down."""
         row, site, share = self.listed

@@ -19,14 +19,14 @@ from varsolve.discretize import Request, discretize
 from varsolve.discretize.base import Judged
 from varsolve.engines.base import Method, Task
 from varsolve.engines.levels import optimal_levels
-from varsolve.engines.relaxation import Cvxpy, Hinges, Scores, picker
+from varsolve.engines.relaxation import Cvxpy, Hinges, Scores
 from varsolve.errors import LimitError
 from varsolve.losses import ConvexLoss
 from varsolve.minimise import minimise
 from varsolve.outcome import Bound, Outcome
 from varsolve.problem import Problem
 from varsolve.psi import Psi
-from varsolve.rows import Rows
+from varsolve.rows import Rows, picker
 
 
 class _Found(NamedTuple):
@@ -57,9 +57,11 @@ def _outcome(problem: Problem, request: Request, engine: Method) -> tuple[Outcom
     model = discretize(problem, original)
     task = request.task(model.problem)
     levels, attack, free, gap = _by_cones(task, engine) if isinstance(engine, Cvxpy) else _by_cuts(task, engine)
-    error, proved = model.mesh_error(levels.logit, original.task(model.problem).risk(levels.logit))
     if model.proof is not None and request.loss:
         error = replace(levels, proof=model.proof).mesh_error(request.loss)
+        proved = model.mesh_error(levels.logit, levels.risk(request.loss))[1]
+    else:
+        error, proved = model.mesh_error(levels.logit, original.task(model.problem).risk(levels.logit))
     judged, labels = Judged(model.problem, error, proved, notes=model.notes, proof=model.proof), levels.f > 0
     return Outcome(judged, model.problem.sites, labels, labels, free, Bound.of(attack), [], levels, engine.name), gap
 

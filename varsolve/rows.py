@@ -21,6 +21,11 @@ def capacity(weights: np.ndarray, p: float) -> np.ndarray:
     return np.minimum(weights, p) / p if p else (weights > 0).astype(float)
 
 
+def picker(index: np.ndarray, size: int) -> sparse.csr_array:
+    """Return the matrix of x ↦ x[index]."""
+    return sparse.csr_array((np.ones(len(index)), index, np.arange(len(index) + 1)), (len(index), size))
+
+
 def reweighted(matrix: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
     """Return a matrix with this one's pattern, which is not checked again, and other weights."""
     result = copy(matrix)
@@ -162,7 +167,7 @@ class SparseRows(Rows):
             at_home = (C.indices == self.site.astype(C.indices.dtype).repeat(self.counts)).nonzero()[0]
             C.data[at_home] = 1
             if len(at_home) < n:
-                C = C.maximum(sparse.csr_array((np.ones(n), self.site, np.arange(n + 1)), K.shape))
+                C = C.maximum(picker(self.site, K.shape[1]))
         if not C.data.min(initial=1):
             C = C.copy()
             C.eliminate_zeros()

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import sparse
 
 from varsolve.losses import Loss, log_odds
 from varsolve.objective import Discrete, Objective
-from varsolve.rows import Rows, SparseRows
+from varsolve.rows import Rows, SparseRows, picker
 
 _OWN = 2.0  # added to the share of a point's own site, so that a sum of shares shows whether it is among them
 
@@ -105,8 +104,8 @@ def calibrated(scores: np.ndarray, exposed: np.ndarray) -> np.ndarray:
 
 def _ranked(objective: Objective, rows: Rows, logit: np.ndarray) -> tuple[SparseRows, np.ndarray, np.ndarray]:
     """Return the rows with their own sites marked, each row's sites from the worst on, and the running shares."""
-    K, n, order = rows.stored().matrix, len(rows.site), np.argsort(logit, kind="stable")[:: rows.sign]
-    own = sparse.csr_array((np.full(n, _OWN * objective.counts_own_site), rows.site, np.arange(n + 1)), K.shape)
+    K, order = rows.stored().matrix, np.argsort(logit, kind="stable")[:: rows.sign]
+    own = _OWN * objective.counts_own_site * picker(rows.site, K.shape[1])
     marked = SparseRows(rows.label, rows.mass, rows.site, K + own)
     place, weight, before = marked.ranked(order)
     return marked, order[place], before + weight

@@ -19,6 +19,7 @@ from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
 from varsolve.limits import rounded_down
 from varsolve.losses import ConvexLoss, Logistic
+from varsolve.rows import picker
 from varsolve.sites import Sites
 
 _MERGED_FROM = 300_000  # arcs
@@ -48,8 +49,8 @@ class OnCells(Model):
             return attack
         relaxed, site = self.relaxed
         site, plans = np.r_[np.arange(self.balls.first), self.balls.first + site], []
-        for rows, pieces, plan in zip(attack.form, relaxed.form, relaxed.plans, strict=True):
-            arcs, C = plan.parts(pieces)[1], rows.stored().matrix
+        for rows, moves in zip(attack.form, relaxed.plans, strict=True):
+            arcs, C = moves.listed, rows.stored().matrix
             sent = sparse.csr_array((arcs.share, (arcs.row, site[arcs.site])), C.shape)
             plans.append(ArcPlan(sent[rows.stored().row, C.indices] / C.data))
         return certify(attack.form, plans, self.problem.n_sites)
@@ -75,7 +76,7 @@ def on_cells(atoms: Atoms, ball: Ball, kernel: Kernel, request: Request) -> Mode
     leaves, shares, relaxed, merged = cells.leaves, cells.leaves.exact.matrices(), cells.attack, None
     if not request.uniform and not request.loss and leaves.depth.sum() > _MERGED_FROM:
         merged = _by_root_and_label(leaves, cells.values[balls.first :])  # so that the last solve is a small one
-        merge = sparse.csr_array((np.ones(len(merged)), merged, np.arange(len(merged) + 1)))
+        merge = picker(merged, merged.max() + 1)
         shares, relaxed = [K @ merge for K in shares], relaxed and (relaxed[0], merged[relaxed[1]])
     problem = balls.problem(shares, leaves.tree(merged))
     notes = cap.notes if cap else ()

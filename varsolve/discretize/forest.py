@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from varsolve import geometry
+from varsolve.blocks import slices
 from varsolve.discretize.balls import Balls
 from varsolve.errors import LimitError
 
@@ -116,8 +117,8 @@ class Forest:
 
     def _meet(self, atom: np.ndarray, cube: np.ndarray) -> Meetings:
         """Return those of the given balls and cubes that do meet."""
-        starts = range(0, max(len(atom), 1), _BLOCK)
-        return Meetings.joined([self._measure(atom[k : k + _BLOCK], cube[k : k + _BLOCK]) for k in starts])
+        parts = slices(max(len(atom), 1), _BLOCK)
+        return Meetings.joined([self._measure(atom[part], cube[part]) for part in parts])
 
     def _measure(self, atom: np.ndarray, cube: np.ndarray) -> Meetings:
         norm, kernel, side = self.balls.ball.norm, self.balls.kernel, self.side[cube] / self.radius

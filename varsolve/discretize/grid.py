@@ -11,7 +11,7 @@ from varsolve.atoms import Atoms
 from varsolve.certificate import certify
 from varsolve.discretize.base import Model, Request
 from varsolve.discretize.masses import bayes_risk, blur, refuse_if_large, sample
-from varsolve.discretize.shares import Shares, normalised
+from varsolve.discretize.shares import CellKernel, as_shares
 from varsolve.engines.cut import Cut
 from varsolve.geometry import Ball
 from varsolve.kernels import Kernel, Uniform
@@ -29,7 +29,7 @@ from varsolve.stencil import StencilRows
 class _Mesh:
     """Masses of total 1 on the cells and atoms of a grid, with room around them for the ball and a cell more."""
 
-    shares: Shares
+    shares: CellKernel
     mass: np.ndarray
     atom_mass: np.ndarray
     ball: Ball
@@ -37,7 +37,7 @@ class _Mesh:
 
     def discrete(self, eps: float, request: Request) -> Discrete:
         """Return the discrete problem for one of the radii."""
-        grid, stencil = self.shares.grid, normalised(self.stencils[eps])
+        grid, stencil = self.shares.grid, as_shares(self.stencils[eps])
         n_sites, following = self.mass[0].size + len(grid.atoms), self.shares.kernel.on_data and eps
 
         def stored(K: sparse.csr_array, site: np.ndarray, mass: np.ndarray) -> tuple[SparseRows, ...]:
@@ -146,7 +146,9 @@ def on_grid(densities: Densities, atoms: Atoms | None, ball: Ball, kernel: Kerne
     np.divide(cells.mass, total, out=mass[:, *inside])
 
     offset = max(max(-a, b) / (b - a) for a, b in densities.bounds.tolist())
-    shares = Shares(grid, kernel, ball.norm, request.seen(ball).closed, min(4 * geometry.ROUNDING * (1 + offset), 1e-7))
+    shares = CellKernel(
+        grid, kernel, ball.norm, request.seen(ball).closed, min(4 * geometry.ROUNDING * (1 + offset), 1e-7)
+    )
     radii = max(ball.eps - shift, 0), ball.eps, ball.eps + shift
     mesh = _Mesh(shares, mass, atoms.mass / total, ball, dict(zip(radii, shares.stencils(radii), strict=True)))
     return _OnGrid(mesh.discrete(ball.eps, request), mesh, request, max(cells.error, 0) / total, notes=cells.notes)

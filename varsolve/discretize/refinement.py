@@ -8,7 +8,6 @@ only the front of each ball, as the best voters so far see it.
 import logging
 
 import numpy as np
-from scipy.special import expit
 
 from varsolve.certificate import Attack
 from varsolve.discretize.balls import Balls
@@ -19,6 +18,7 @@ from varsolve.discretize.thresholds import as_logit, best_voters
 from varsolve.discretize.verdict import Verdict
 from varsolve.engines.cut import Cut
 from varsolve.limits import BYTES_PER_ARC
+from varsolve.losses import probability
 from varsolve.minimise import minimise
 from varsolve.objective import Discrete
 from varsolve.votes import Voters
@@ -111,7 +111,7 @@ class Refinement:
         found, uncontested = Verdict(self.leaves, voters), balls.with_rest(values[: balls.first])
         if (risk := self._risk(np.r_[uncontested, found.values])) <= self.ceiling:
             self.ceiling, self.voters, self._uncontested = risk, voters, uncontested
-            wrong = [expit(sign * as_logit(found.values)) for sign in (1, -1)]
+            wrong = [probability(sign * as_logit(found.values)) for sign in (1, -1)]
             self._side = np.stack([self.leaves.exact.gather(0, wrong[0]), 1 - self.leaves.exact.gather(1, wrong[1])])
         return attack, found
 

@@ -12,14 +12,14 @@ from varsolve.geometry import Ball
 from varsolve.kernels import Kernel
 from varsolve.limits import Limits
 from varsolve.neighbours import close_pairs
-from varsolve.rows import reweighted
+from varsolve.rows import picker, reweighted
 from varsolve.sites import Grid
 
 _BLOCK = 2**15  # cells around atoms that are measured at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Shares:
+class CellKernel:
     """A kernel on the cells of a grid, for balls of this `norm` whose spheres count if `closed`."""
 
     grid: Grid
@@ -29,7 +29,7 @@ class Shares:
     slack: float  # the relative rounding in the ratio of ε to the step
 
     def stencils(self, radii: Sequence[float]) -> list[np.ndarray]:
-        """Return for each ε the masses around a cell's centre, with odd sides. They are not `normalised`."""
+        """Return for each ε the masses around a cell's centre, with odd sides. They are not yet `as_shares`."""
         sizes = [self._reach(eps) for eps in radii]
         axes = [np.arange(0 if self.kernel.symmetric else -r, r + 1) for r in max(sizes)]
         masses = self._masses(geometry.lattice_points(axes) - 0.5, np.array(radii)[:, None, None])
@@ -47,17 +47,17 @@ class Shares:
     def of_atoms(self, eps: float) -> sparse.csr_array:
         """Return the kernel of the grid's atoms, with a column for each site."""
         grid, points = self.grid, self.grid.atoms
-        shape = len(points), grid.shape.prod() + len(points)
+        n_sites = grid.shape.prod() + len(points)
         if eps == 0:
-            return sparse.csr_array((np.ones(len(points)), grid.locate(points), np.arange(len(points) + 1)), shape)
+            return picker(grid.locate(points), n_sites)
         offsets = geometry.lattice_points([np.arange(-r - 1, r + 2) for r in self._reach(eps)])
         blocks = []
         for X in (points[part] for part in slices(len(points), _BLOCK / len(offsets))):
             cells = np.transpose(np.unravel_index(grid.cell(X), grid.shape))[:, None] + offsets
             mass = self._masses(cells - ((X - grid.corner) / grid.step)[:, None], np.full((1, 1, 1), eps))
-            share, (row, k) = np.array([normalised(one) for one in mass]), mass.nonzero()
+            share, (row, k) = np.array([as_shares(one) for one in mass]), mass.nonzero()
             column = np.ravel_multi_index(cells[row, k].T, grid.shape)
-            blocks.append(sparse.csr_array((share[row, k], (row, column)), (len(X), shape[1])))
+            blocks.append(sparse.csr_array((share[row, k], (row, column)), (len(X), n_sites)))
         return sparse.vstack(blocks, "csr")
 
     def following(
@@ -96,6 +96,6 @@ class Shares:
         return mass
 
 
-def normalised(mass: np.ndarray) -> np.ndarray:
+def as_shares(mass: np.ndarray) -> np.ndarray:
     """Return a kernel's masses in the cells around one point as shares."""
     return mass / checks.number(float(mass.sum()), "the kernel's mass on the ball")

@@ -14,7 +14,7 @@ from varsolve import checks, surrogate
 from varsolve.certificate import ArcPlan
 from varsolve.engines.base import Answer, Method, Task
 from varsolve.losses import ConvexLoss, Logistic
-from varsolve.rows import SparseRows
+from varsolve.rows import SparseRows, picker
 
 log = logging.getLogger(__name__)
 
@@ -121,8 +121,3 @@ def _backends() -> list[str]:
     import cvxpy as cp
 
     return cp.installed_solvers()
-
-
-def picker(index: np.ndarray, size: int) -> sparse.csr_array:
-    """Return the matrix of x ↦ x[index]."""
-    return sparse.csr_array((np.ones(len(index)), index, np.arange(len(index) + 1)), (len(index), size))

@@ -20,7 +20,7 @@ from varsolve.nonconcave import loops
 from varsolve.objective import Discrete, Objective
 from varsolve.outcome import Bound
 from varsolve.psi import TIE, EssSup
-from varsolve.rows import Rows
+from varsolve.rows import Rows, picker
 from varsolve.stencil import StencilRows
 
 _UNIT = 2.0**60
@@ -69,8 +69,7 @@ def exceeds(overlap: np.ndarray, tau: float) -> np.ndarray:
 
 def homes(rows: Rows, n_sites: int) -> sparse.csr_array:
     """Return the matrix with a 1 on each row's own site."""
-    n = len(rows.mass)
-    return sparse.csr_array((np.ones(n), rows.site, np.arange(n + 1)), (n, n_sites))
+    return picker(rows.site, n_sites)
 
 
 def overlapping(both: Discrete, objective: Objective, tau: float, whole: bool) -> sparse.csr_array:
